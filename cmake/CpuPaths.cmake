@@ -1,0 +1,19 @@
+# Compiles each cpu_kernels*.c once for each instruction set. src/core/cpu.c picks one at run time.
+
+set(cpu_paths baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND cpu_paths avx2 avx512)
+endif()
+set(baseline_flags "")
+set(avx2_flags -mavx2 -mfma)
+set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+
+file(GLOB cpu_kernel_sources CONFIGURE_DEPENDS src/*/cpu_kernels*.c)
+foreach(path IN LISTS cpu_paths)
+  add_library(rafter_${path} OBJECT ${cpu_kernel_sources})
+  target_link_libraries(rafter_${path} PRIVATE rafter_internal)
+  target_compile_definitions(rafter_${path} PRIVATE CPU_PATH_NAME=${path})
+  # Nothing reads the floating-point flags, and without them a select can be vectorised.
+  target_compile_options(rafter_${path} PRIVATE ${${path}_flags} -fno-trapping-math)
+  list(APPEND object_libraries rafter_${path})
+endforeach()

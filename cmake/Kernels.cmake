@@ -1,0 +1,58 @@
+# Compiles each .cu file to a fat binary for each GPU path, and embeds them.
+#
+# Sets kernel_dir, which is empty in a CPU-only build, and embedded_kernels, the C sources.
+# The paths have a fat binary each because the driver cannot be told to prefer PTX to machine code.
+
+set(hopper_targets -gencode=arch=compute_90a,code=sm_90a)
+set(portable_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_75,code=compute_75)
+
+set(kernel_dir "")
+if(RAFTER_GPU AND RAFTER_KERNEL_DIR)
+  set(kernel_dir ${RAFTER_KERNEL_DIR})
+elseif(RAFTER_GPU)
+  if(NOT RAFTER_NVCC)
+    unset(RAFTER_NVCC CACHE)
+  endif()
+  find_program(RAFTER_NVCC nvcc HINTS ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES bin)
+  execute_process(COMMAND ${RAFTER_NVCC} --version OUTPUT_VARIABLE banner ERROR_QUIET)
+  if(banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 13)
+    set(kernel_dir ${PROJECT_BINARY_DIR}/kernels)
+    file(MAKE_DIRECTORY ${kernel_dir})
+  else()
+    message(WARNING "nvcc 13 or later was not found, so this build is CPU-only")
+    unset(RAFTER_NVCC CACHE)
+  endif()
+else()
+  message(STATUS "RAFTER_GPU is off, so this build is CPU-only")
+endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS src/*/*.cu)
+set(embedded_kernels "")
+foreach(source IN LISTS kernel_sources)
+  string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.cu$" "\\1_\\2" family ${source})
+  set(embedding ${PROJECT_BINARY_DIR}/embedded/${family}.c)
+  configure_file(cmake/embedded.c.in ${embedding} @ONLY)
+  list(APPEND embedded_kernels ${embedding})
+  if(NOT kernel_dir)
+    continue()
+  endif()
+  foreach(path hopper portable)
+    set(stem ${kernel_dir}/${family}.${path})
+    set_property(SOURCE ${embedding} APPEND PROPERTY OBJECT_DEPENDS ${stem}.fatbin)
+    if(RAFTER_KERNEL_DIR)
+      continue()
+    endif()
+    # ptxas's report is kept beside the binary, and shown only if the compiler fails.
+    add_custom_command(OUTPUT ${stem}.fatbin
+      COMMAND sh -c "\"$@\" 2>\"$0\" || ! cat \"$0\" >&2" ${stem}.report
+              ${RAFTER_NVCC} -std=c++17 -O3 -fatbin ${${path}_targets} -Xptxas -v
+              "$<$<BOOL:${RAFTER_WERROR}>:--Werror;all-warnings>"
+              -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+              -MD -MF ${stem}.d ${source} -o ${stem}.fatbin
+      DEPENDS ${source}
+      DEPFILE ${stem}.d
+      BYPRODUCTS ${stem}.report
+      COMMENT "Compiling the ${path} kernels of ${family}"
+      COMMAND_EXPAND_LISTS VERBATIM)
+  endforeach()
+endforeach()

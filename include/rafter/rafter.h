@@ -1,0 +1,9 @@
+/* The whole of Rafter's C API. */
+#ifndef RAFTER_RAFTER_H
+#define RAFTER_RAFTER_H
+
+#include "bandwidth.h"
+#include "core.h"
+#include "index.h"
+
+#endif

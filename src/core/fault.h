@@ -1,0 +1,28 @@
+/* A fault in the data that only the running kernel can see. Shared with device code. */
+#ifndef RAFTER_CORE_FAULT_H
+#define RAFTER_CORE_FAULT_H
+
+#include <rafter/core.h>
+
+enum fault_kind {
+    FAULT_NONE,
+    FAULT_SELECT_INDEX,
+    FAULT_ADD_INDEX,
+};
+
+struct fault {
+    int64_t kind;
+    int64_t group, position, value, limit;
+};
+
+/* A queue's record, in host memory that the GPU can write. The first thread to set claimed fills
+ * in the fault and then sets ready; the host clears both once it has reported it. */
+struct fault_record {
+    uint32_t claimed, ready;
+    struct fault fault;
+};
+
+/* Turns a fault into a status and a message. */
+rafter_status fault_report(const struct fault *fault);
+
+#endif

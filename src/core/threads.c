@@ -1,0 +1,164 @@
+#include "core/threads.h"
+
+#include "core/arith.h"
+#include "core/error.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_THREADS = 1024,
+    /* One thread moves this much in about the time that it takes to wake another. */
+    BYTES_PER_THREAD = 128 << 10,
+};
+
+struct loop {
+    void (*task)(void *, int64_t);
+    void *context;
+    int64_t count;
+    _Atomic int64_t next;
+    int wanted;  /* Workers that may still join. */
+    int working; /* Workers that joined and have not left. */
+    struct loop *older;
+};
+
+static struct pool {
+    pthread_mutex_t lock;
+    pthread_cond_t posted, left;
+    struct loop *newest;
+    int workers;
+} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0};
+
+/* 0 if the variable is not set, -1 if it is no thread count. OpenMP allows a list. */
+static int count_from(const char *variable)
+{
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return 0;
+    char *end = NULL;
+    const long count = strtol(text, &end, 10);
+    return count >= 1 && count <= MAX_THREADS && (!*end || *end == ',') ? (int)count : -1;
+}
+
+rafter_status threads_check_setting(void)
+{
+    if (count_from("RAFTER_NUM_THREADS") < 0)
+        return REFUSE("RAFTER_NUM_THREADS is \"%s\", but it must be a number from 1 to %d",
+                      getenv("RAFTER_NUM_THREADS"), MAX_THREADS);
+    return RAFTER_OK;
+}
+
+int thread_count(void)
+{
+    int count = count_from("RAFTER_NUM_THREADS");
+    if (count <= 0)
+        count = count_from("OMP_NUM_THREADS");
+    if (count > 0)
+        return count;
+    cpu_set_t mask;
+    if (sched_getaffinity(0, sizeof mask, &mask) == 0)
+        return CPU_COUNT(&mask);
+    return (int)max64(1, min64(sysconf(_SC_NPROCESSORS_ONLN), MAX_THREADS));
+}
+
+static void run_tasks(struct loop *loop)
+{
+    for (int64_t i = 0; (i = atomic_fetch_add(&loop->next, 1)) < loop->count;)
+        loop->task(loop->context, i);
+}
+
+static void *work(void *unused)
+{
+    (void)unused;
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        struct loop *loop = pool.newest;
+        while (loop && loop->wanted == 0)
+            loop = loop->older;
+        if (!loop) {
+            pthread_cond_wait(&pool.posted, &pool.lock);
+            continue;
+        }
+        loop->wanted--;
+        loop->working++;
+        pthread_mutex_unlock(&pool.lock);
+        run_tasks(loop);
+        pthread_mutex_lock(&pool.lock);
+        loop->wanted = 0;
+        if (--loop->working == 0)
+            pthread_cond_broadcast(&pool.left);
+    }
+    return NULL;
+}
+
+/* A forked child has none of the workers, and the lock may be held by a thread that is gone. */
+static void forget_workers(void)
+{
+    pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+                         PTHREAD_COND_INITIALIZER, NULL, 0};
+}
+
+static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, forget_workers);
+}
+
+static void start_workers(int wanted)
+{
+    if (pool.workers >= wanted)
+        return;
+    /* Workers inherit a full mask, so the program's signals go to its own threads. */
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    for (pthread_t thread; pool.workers < wanted && pthread_create(&thread, NULL, work, NULL) == 0;
+         pool.workers++)
+        pthread_detach(thread);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void post(struct loop *loop)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&pool.lock);
+    start_workers(loop->wanted);
+    loop->older = pool.newest;
+    pool.newest = loop;
+    for (int i = 0; i < loop->wanted; i++)
+        pthread_cond_signal(&pool.posted);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+static void withdraw(struct loop *loop)
+{
+    pthread_mutex_lock(&pool.lock);
+    struct loop **link = &pool.newest;
+    while (*link != loop)
+        link = &(*link)->older;
+    *link = loop->older;
+    while (loop->working > 0)
+        pthread_cond_wait(&pool.left, &pool.lock);
+    pthread_mutex_unlock(&pool.lock);
+}
+
+void parallel_for(int64_t count, int64_t bytes, void (*task)(void *, int64_t), void *context)
+{
+    int64_t threads = min64(count, bytes / BYTES_PER_THREAD);
+    if (threads > 1)
+        threads = min64(threads, thread_count());
+    struct loop loop = {.task = task, .context = context, .count = count};
+    if (threads <= 1) {
+        run_tasks(&loop);
+        return;
+    }
+    loop.wanted = (int)threads - 1;
+    post(&loop);
+    run_tasks(&loop);
+    withdraw(&loop);
+}

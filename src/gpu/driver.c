@@ -1,0 +1,87 @@
+#include "gpu/driver.h"
+
+#include "core/error.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+/* The kernels are built by CUDA 13, which came with driver 580. */
+enum { NEEDED_CUDA_VERSION = 13000 };
+
+struct driver driver;
+
+static rafter_status open_status;
+static char open_message[ERROR_MESSAGE_BYTES];
+
+rafter_status driver_check(int result, const char *function)
+{
+    if (result == 0)
+        return RAFTER_OK;
+    const char *text = NULL;
+    if (driver.cuGetErrorString(result, &text) != 0 || !text)
+        text = "unknown error";
+    return FAIL(result == CU_ERROR_OUT_OF_MEMORY ? RAFTER_ERROR_MEMORY : RAFTER_ERROR_DEVICE,
+                "%s failed: %s (CUDA error %d)", function, text, result);
+}
+
+static rafter_status find_function(void *library, const char *symbol, void *pointer)
+{
+    void *address = dlsym(library, symbol);
+    if (!address)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "the NVIDIA driver lacks %s: install driver 580 or later", symbol);
+    memcpy(pointer, &address, sizeof address);
+    return RAFTER_OK;
+}
+
+static rafter_status check_version(void *library)
+{
+    int (*get_version)(int *) = NULL;
+    int version = 0;
+    TRY(find_function(library, "cuDriverGetVersion", &get_version));
+    if (get_version(&version) != 0 || version < NEEDED_CUDA_VERSION)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "the NVIDIA driver supports CUDA %d.%d, but Rafter needs 13.0: install driver "
+                    "580 or later",
+                    version / 1000, version % 1000 / 10);
+    return RAFTER_OK;
+}
+
+static rafter_status load(void)
+{
+    if (!RAFTER_HAS_KERNELS)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE, "this build of Rafter is CPU-only: build it again "
+                                              "with nvcc 13 on the PATH to use a GPU");
+    void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "no NVIDIA driver was found (%s): install driver 580 or later to use a GPU",
+                    dlerror());
+    TRY(check_version(library));
+#define FIND(name, suffix, parameters) TRY(find_function(library, #name suffix, &driver.name));
+    DRIVER_FUNCTIONS(FIND)
+#undef FIND
+    const int result = driver.cuInit(0);
+    if (result == CU_ERROR_NO_DEVICE)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "the NVIDIA driver sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES");
+    if (driver_check(result, "cuInit") != RAFTER_OK)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE, "the NVIDIA driver did not start: %s",
+                    rafter_last_error());
+    return RAFTER_OK;
+}
+
+static void open_once(void)
+{
+    open_status = load();
+    snprintf(open_message, sizeof open_message, "%s", rafter_last_error());
+}
+
+rafter_status driver_open(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, open_once);
+    return open_status == RAFTER_OK ? RAFTER_OK : FAIL(open_status, "%s", open_message);
+}

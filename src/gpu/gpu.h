@@ -1,0 +1,73 @@
+/* A GPU, and work on one of its streams.
+ *
+ * Each function makes the GPU's primary context current for as long as it needs it, and leaves
+ * the calling thread as it was. */
+#ifndef RAFTER_GPU_GPU_H
+#define RAFTER_GPU_GPU_H
+
+#include <rafter/core.h>
+
+#include <stdbool.h>
+
+enum { MAX_GPUS = 64 };
+
+enum gpu_path { GPU_PORTABLE, GPU_HOPPER, GPU_PATHS };
+
+struct gpu {
+    int ordinal;
+    enum gpu_path path;
+    int multiprocessors;
+    int64_t l2_bytes;
+    void *context;
+};
+
+struct gpu_stream {
+    struct gpu gpu;
+    void *handle;
+};
+
+rafter_status gpu_count(int *count);
+rafter_status gpu_describe(int ordinal, rafter_device_info *info);
+
+/* Retains the primary context for the life of the process, since loaded kernels live in it. */
+rafter_status gpu_open(int ordinal, struct gpu *gpu);
+
+/* Between these the context is current, and set-up calls do not disturb a graph capture. */
+rafter_status gpu_enter(const struct gpu *gpu, int *saved);
+void gpu_leave(int saved);
+
+/* One driver call, between gpu_enter and gpu_leave. Needs gpu/driver.h. */
+#define IN_CONTEXT(gpu, call)                                                                      \
+    __extension__({                                                                                \
+        int saved_ = 0;                                                                            \
+        rafter_status result_ = gpu_enter(gpu, &saved_);                                           \
+        if (result_ == RAFTER_OK) {                                                                \
+            result_ = (call);                                                                      \
+            gpu_leave(saved_);                                                                     \
+        }                                                                                          \
+        result_;                                                                                   \
+    })
+
+enum gpu_memory {
+    GPU_DEVICE_MEMORY,
+    GPU_POOL_MEMORY,  /* Allocated and freed in stream order, without waiting. */
+    GPU_PINNED_MEMORY /* On the host, page-locked, at the same address on the GPU. */
+};
+
+rafter_status gpu_alloc(const struct gpu_stream *stream, enum gpu_memory kind, size_t bytes,
+                        void **data);
+
+/* Keeps the thread's error message, since it runs on the way out of a failure. NULL is ignored. */
+void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data);
+
+/* Enqueues a copy between any two places. */
+rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes);
+
+rafter_status gpu_wait(const struct gpu_stream *stream);
+
+/* Enqueues a new event, which the caller destroys even if this fails. */
+rafter_status gpu_event_record(const struct gpu_stream *stream, void **event);
+rafter_status gpu_event_seconds(const struct gpu *gpu, void *start, void *stop, double *seconds);
+void gpu_event_destroy(void *event);
+
+#endif

@@ -1,0 +1,77 @@
+/* Memory, copies and events on a stream. */
+#include "gpu/gpu.h"
+
+#include "core/error.h"
+#include "gpu/driver.h"
+
+static rafter_status allocate(const struct gpu_stream *stream, enum gpu_memory kind, size_t bytes,
+                              void **data)
+{
+    if (kind == GPU_POOL_MEMORY)
+        return DRIVER(cuMemAllocAsync, data, bytes, stream->handle);
+    if (kind == GPU_PINNED_MEMORY)
+        return DRIVER(cuMemHostAlloc, data, bytes, CU_HOST_ALLOC_DEVICE_MAP);
+    return DRIVER(cuMemAlloc, data, bytes);
+}
+
+rafter_status gpu_alloc(const struct gpu_stream *stream, enum gpu_memory kind, size_t bytes,
+                        void **data)
+{
+    const rafter_status status = IN_CONTEXT(&stream->gpu, allocate(stream, kind, bytes, data));
+    if (status != RAFTER_OK)
+        *data = NULL;
+    if (status == RAFTER_ERROR_MEMORY)
+        return FAIL(status, "out of %s for cuda:%d: %zu bytes are needed",
+                    kind == GPU_PINNED_MEMORY ? "page-locked host memory" : "memory",
+                    stream->gpu.ordinal, bytes);
+    return status;
+}
+
+void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
+{
+    int saved = 0;
+    if (!data || gpu_enter(&stream->gpu, &saved) != RAFTER_OK)
+        return;
+    if (kind == GPU_POOL_MEMORY) {
+        driver.cuMemFreeAsync(data, stream->handle);
+    } else {
+        driver.cuStreamSynchronize(stream->handle);
+        (kind == GPU_PINNED_MEMORY ? driver.cuMemFreeHost : driver.cuMemFree)(data);
+    }
+    gpu_leave(saved);
+}
+
+rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes)
+{
+    return IN_CONTEXT(&stream->gpu, DRIVER(cuMemcpyAsync, to, from, bytes, stream->handle));
+}
+
+rafter_status gpu_wait(const struct gpu_stream *stream)
+{
+    return IN_CONTEXT(&stream->gpu, DRIVER(cuStreamSynchronize, stream->handle));
+}
+
+static rafter_status create_and_record(void *stream, void **event)
+{
+    TRY(DRIVER(cuEventCreate, event, 0));
+    return DRIVER(cuEventRecord, *event, stream);
+}
+
+rafter_status gpu_event_record(const struct gpu_stream *stream, void **event)
+{
+    return IN_CONTEXT(&stream->gpu, create_and_record(stream->handle, event));
+}
+
+rafter_status gpu_event_seconds(const struct gpu *gpu, void *start, void *stop, double *seconds)
+{
+    float milliseconds = 0;
+    TRY(IN_CONTEXT(gpu, DRIVER(cuEventElapsedTime, &milliseconds, start, stop)));
+    *seconds = milliseconds * 1e-3;
+    return RAFTER_OK;
+}
+
+void gpu_event_destroy(void *event)
+{
+    if (event)
+        driver.cuEventDestroy(event);
+}

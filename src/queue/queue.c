@@ -1,0 +1,71 @@
+#include "queue/queue.h"
+
+#include "core/alloc.h"
+#include "core/error.h"
+#include "core/threads.h"
+
+#include <stdlib.h>
+
+static rafter_status open_cpu(rafter_queue *queue)
+{
+    if (queue->stream.handle)
+        return REFUSE("a CPU queue has no stream: pass NULL");
+    TRY(threads_check_setting());
+    return cpu_path_choose(&queue->cpu_path);
+}
+
+static rafter_status open_gpu(rafter_queue *queue)
+{
+    void *record = NULL;
+    TRY(gpu_open(queue->device, &queue->stream.gpu));
+    TRY(gpu_alloc(&queue->stream, GPU_PINNED_MEMORY, sizeof *queue->faults, &record));
+    queue->faults = record;
+    *queue->faults = (struct fault_record){0};
+    return RAFTER_OK;
+}
+
+rafter_status rafter_queue_create(int device, void *stream, rafter_queue **queue)
+{
+    REQUIRE(queue);
+    *queue = NULL;
+    if (device < RAFTER_CPU)
+        return REFUSE("device is %d, but it must be RAFTER_CPU or a GPU's ordinal", device);
+    rafter_queue *made = host_alloc(1, sizeof *made);
+    if (!made)
+        return RAFTER_ERROR_MEMORY;
+    *made = (rafter_queue){.device = device, .stream.handle = stream};
+    const rafter_status status = queue_is_gpu(made) ? open_gpu(made) : open_cpu(made);
+    if (status == RAFTER_OK)
+        *queue = made;
+    else
+        free(made);
+    return status;
+}
+
+void rafter_queue_destroy(rafter_queue *queue)
+{
+    if (queue)
+        gpu_free(&queue->stream, GPU_PINNED_MEMORY, queue->faults);
+    free(queue);
+}
+
+rafter_status rafter_queue_wait(const rafter_queue *queue)
+{
+    REQUIRE(queue);
+    if (queue_is_gpu(queue))
+        TRY(gpu_wait(&queue->stream));
+    return rafter_queue_check(queue);
+}
+
+rafter_status rafter_queue_check(const rafter_queue *queue)
+{
+    REQUIRE(queue);
+    struct fault_record *record = queue->faults;
+    /* The exchange lets one of several checking threads report the fault. */
+    if (!record || !__atomic_load_n(&record->ready, __ATOMIC_ACQUIRE) ||
+        !__atomic_exchange_n(&record->ready, 0, __ATOMIC_ACQ_REL))
+        return RAFTER_OK;
+    const struct fault fault = record->fault;
+    __atomic_store_n(&record->claimed, 0, __ATOMIC_RELEASE);
+    return fault_report(&fault);
+}
