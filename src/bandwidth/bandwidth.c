@@ -1,0 +1,74 @@
+/* The public calls: they check, then hand over. */
+#include "bandwidth/measure.h"
+
+#include "core/array.h"
+#include "core/error.h"
+#include "core/version.h"
+
+#include <inttypes.h>
+
+enum { MAX_REPEATS = 1000000 };
+
+rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
+                               rafter_bandwidth_rates *rates)
+{
+    REQUIRE(rates);
+    const size_t first_size = SIZE_THROUGH(rafter_bandwidth_rates, device_to_host);
+    rafter_bandwidth_rates own = {0};
+    TRY(struct_write(rates, first_size, &own, sizeof own));
+    if (bytes < 0 || bytes > ARRAY_MAX_BYTES)
+        return REFUSE("bytes is %" PRId64 ", but it must be from 0 to 2^48", bytes);
+    TRY(rafter_queue_check(queue));
+    TRY(measure_ceilings(queue, bytes, &own));
+    return struct_write(rates, first_size, &own, sizeof own);
+}
+
+static rafter_status check_sweep(const rafter_bandwidth_sweep_args *args)
+{
+    const rafter_array a = rafter_array_view(NULL, RAFTER_CPU, args->dtype, 3,
+                                             (const int64_t[]){args->xo, args->k, args->xi});
+    if (args->xo < 1 || args->k < 1 || args->xi < 1)
+        return REFUSE("xo, k and xi are %s, but each must be at least 1", shape_text(&a).chars);
+    TRY(array_check_layout(&a, (struct array_name){"A", -1}));
+    if (args->dtype < RAFTER_INT8 || args->dtype > RAFTER_FLOAT64)
+        return REFUSE("dtype is %s, but it must be a float or integer type",
+                      rafter_dtype_name(args->dtype));
+    if (args->count < 0 || (args->count > 0 && !args->shapes))
+        return REFUSE("count is %" PRId64 ", but shapes does not hold that many", args->count);
+    for (int64_t i = 0; i < args->count; i++) {
+        const rafter_bandwidth_shape *shape = &args->shapes[i];
+        if (shape->bx < 1 || shape->tx < 1 || shape->vec < 1)
+            return REFUSE("shapes[%" PRId64 "] has bx = %" PRId64 ", tx = %" PRId64
+                          " and vec = %" PRId64 ", but each must be at least 1",
+                          i, shape->bx, shape->tx, shape->vec);
+    }
+    return RAFTER_OK;
+}
+
+rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
+                                     const rafter_bandwidth_sweep_args *args)
+{
+    REQUIRE(args);
+    rafter_bandwidth_sweep_args own;
+    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_bandwidth_sweep_args, shapes)));
+    TRY(check_sweep(&own));
+    TRY(rafter_queue_check(queue));
+    return measure_sweep(queue, &own);
+}
+
+rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *args,
+                          rafter_spread *seconds)
+{
+    REQUIRE(args);
+    REQUIRE(seconds);
+    rafter_time_args own;
+    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_time_args, cold_cache)));
+    if (!own.work)
+        return REFUSE("work is NULL");
+    if (own.repeats < 1 || own.repeats > MAX_REPEATS)
+        return REFUSE("repeats is %" PRId64 ", but it must be from 1 to %d", own.repeats,
+                      MAX_REPEATS);
+    TRY(rafter_queue_check(queue));
+    TRY(own.work(queue, own.context));
+    return time_work(queue, &own, seconds);
+}
