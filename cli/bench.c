@@ -1,0 +1,138 @@
+/* rafter bench */
+#include "bench.h"
+
+#include "flags.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { GPU_REPEATS = 21, CPU_REPEATS = 3 };
+
+static const struct operation {
+    const char *name;
+    int (*run)(struct bench *bench);
+} operations[] = {
+    {"bandwidth", bench_bandwidth},
+    {"index", bench_index},
+};
+
+static void print_usage(void)
+{
+    printf("usage: rafter bench [OPERATION...] [--device D] [--json] [--quick]\n\n"
+           "Measures the device's ceilings, then checks and times each operation's cases.\n"
+           "A floor is the time that a case's compulsory work takes at the ceiling.\n\n"
+           "  OPERATION  all if none is named:");
+    for (int i = 0; i < COUNT_OF(operations); i++)
+        printf(" %s", operations[i].name);
+    printf("\n  --device   cuda, cuda:N or cpu; the best device if it is left out\n"
+           "  --json     print everything as JSON, in seconds and bytes per second\n"
+           "  --quick    run smaller cases, which are further from their floors\n");
+}
+
+int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_queue *, void *),
+               void *context, rafter_spread *seconds)
+{
+    const rafter_time_args args = {sizeof args, work, context,
+                                   bench->device.number == RAFTER_CPU ? CPU_REPEATS : GPU_REPEATS,
+                                   .cold_cache = 1};
+    return checked(rafter_time(bench->device.queue, &args, seconds));
+}
+
+int bench_report(struct bench *bench, const struct bench_result *result)
+{
+    struct bench_result *grown = realloc(bench->results, (bench->result_count + 1) * sizeof *grown);
+    if (!grown)
+        return FAIL(EXIT_FAILED, "out of memory for the results");
+    bench->results = grown;
+    grown[bench->result_count++] = *result;
+    if (!bench->as_json) {
+        printf("%-10s %-24s %11.1f %11.1f %6.0f%% %6.1f%%\n", result->operation, result->name,
+               result->seconds.median * 1e6, result->floor_seconds * 1e6,
+               100 * result->floor_seconds / result->seconds.median,
+               100 * relative_spread(result->seconds));
+        fflush(stdout);
+    }
+    return EXIT_OK;
+}
+
+static void json_report(const struct bench *bench)
+{
+    struct json json = {0};
+    json_open(&json, NULL, '{');
+    json_device(&json, "device", &bench->device);
+    json_ceilings(&json, &bench->device, &bench->ceilings);
+    json_bool(&json, "quick", bench->quick);
+    json_open(&json, "results", '[');
+    for (size_t i = 0; i < bench->result_count; i++) {
+        const struct bench_result *result = &bench->results[i];
+        json_open(&json, NULL, '{');
+        json_text(&json, "operation", result->operation);
+        json_text(&json, "case", result->name);
+        json_spread(&json, "seconds", result->seconds);
+        json_quantity(&json, "floor_seconds", result->floor_seconds);
+        json_quantity(&json, "share_of_ceiling", result->floor_seconds / result->seconds.median);
+        json_close(&json, '}');
+    }
+    json_close(&json, ']');
+    json_close(&json, '}');
+}
+
+static int run(struct bench *bench, const bool *chosen)
+{
+    bench->ceilings.struct_size = sizeof bench->ceilings;
+    TRY(checked(rafter_bandwidth(bench->device.queue, 0, &bench->ceilings)));
+    if (!bench->as_json) {
+        print_device(&bench->device);
+        print_ceilings(&bench->device, &bench->ceilings);
+        printf("\n%-10s %-24s %11s %11s %7s %7s\n", "operation",
+               bench->quick ? "case (made smaller)" : "case", "time, us", "floor, us", "share",
+               "spread");
+    }
+    for (int i = 0; i < COUNT_OF(operations); i++)
+        if (chosen[i])
+            TRY(operations[i].run(bench));
+    if (bench->as_json)
+        json_report(bench);
+    else
+        printf("Every result was checked. The share of the ceiling is the floor over the time.\n");
+    return EXIT_OK;
+}
+
+static int choose(const struct arguments *arguments, bool *chosen)
+{
+    for (int i = 0; i < COUNT_OF(operations); i++)
+        chosen[i] = arguments->count == 0;
+    for (int word = 0; word < arguments->count; word++) {
+        int i = 0;
+        while (i < COUNT_OF(operations) && strcmp(arguments->words[word], operations[i].name) != 0)
+            i++;
+        if (i == COUNT_OF(operations))
+            return FAIL(EXIT_USAGE, "there is no operation called \"%s\": --help lists them",
+                        arguments->words[word]);
+        chosen[i] = true;
+    }
+    return EXIT_OK;
+}
+
+int bench_command(int argc, char **argv)
+{
+    struct bench bench = {0};
+    const char *device = NULL;
+    const struct flag flags[] = {{"--device", .text = &device},
+                                 {"--json", .present = &bench.as_json},
+                                 {"--quick", .present = &bench.quick}};
+    struct arguments arguments;
+    bool chosen[COUNT_OF(operations)];
+    TRY(parse_flags(argc, argv, flags, COUNT_OF(flags), &arguments));
+    if (arguments.help) {
+        print_usage();
+        return EXIT_OK;
+    }
+    TRY(choose(&arguments, chosen));
+    TRY(device_open(device, &bench.device));
+    const int status = run(&bench, chosen);
+    free(bench.results);
+    rafter_queue_destroy(bench.device.queue);
+    return status;
+}

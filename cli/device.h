@@ -1,0 +1,35 @@
+/* Opening a device, and reporting what it is and what its memory delivers. */
+#ifndef RAFTER_CLI_DEVICE_H
+#define RAFTER_CLI_DEVICE_H
+
+#include "cli.h"
+#include "json.h"
+
+struct device {
+    int number;
+    char id[16]; /* "cpu" or "cuda:N" */
+    rafter_device_info info;
+    char no_gpu[512]; /* If the CPU stands in for a GPU, the reason. */
+    rafter_queue *queue;
+};
+
+/* Fills in all but the queue. */
+rafter_status device_describe(int number, struct device *device);
+
+/* A NULL name opens the best device. The caller destroys the queue. */
+int device_open(const char *name, struct device *device);
+
+void print_device(const struct device *device);
+void json_device(struct json *json, const char *key, const struct device *device);
+
+void print_ceilings(const struct device *device, const rafter_bandwidth_rates *rates);
+void json_ceilings(struct json *json, const struct device *device,
+                   const rafter_bandwidth_rates *rates);
+
+/* From the slowest to the fastest, as a fraction of the median. */
+static inline double relative_spread(rafter_spread spread)
+{
+    return (spread.max - spread.min) / spread.median;
+}
+
+#endif

@@ -1,0 +1,75 @@
+/* group_index_select and group_index_add. */
+#include "native.h"
+
+static int same_count(const struct views *from, const struct views *indices,
+                      const struct views *out)
+{
+    if (from->count == indices->count && from->count == out->count)
+        return 1;
+    PyErr_SetString(PyExc_ValueError, "the lists differ in length");
+    return 0;
+}
+
+static PyObject *group_index_select(PyObject *module, PyObject *arguments)
+{
+    const rafter_queue *queue = NULL;
+    const struct views *tables = NULL;
+    const struct views *indices = NULL;
+    const struct views *out = NULL;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&", to_queue, &queue, to_views, &tables, to_views,
+                          &indices, to_views, &out) ||
+        !same_count(tables, indices, out))
+        return NULL;
+    const rafter_group_index_select_args args = {sizeof args, tables->count, tables->arrays,
+                                                 indices->arrays, out->arrays};
+    return none_or_raise(WITHOUT_GIL(rafter_group_index_select(queue, &args)));
+}
+
+/* The scratch is views of one vector of bytes. */
+static int parse_add(PyObject *arguments, const rafter_queue **queue,
+                     rafter_group_index_add_args *args)
+{
+    const struct views *grads = NULL;
+    const struct views *indices = NULL;
+    const struct views *out = NULL;
+    const struct views *scratch = NULL;
+    int accumulate = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&p|O&", to_queue, queue, to_views, &grads, to_views,
+                          &indices, to_views, &out, &accumulate, to_views, &scratch) ||
+        !same_count(grads, indices, out))
+        return 0;
+    *args = (rafter_group_index_add_args){sizeof *args,    grads->count, grads->arrays,
+                                          indices->arrays, out->arrays,  .accumulate = accumulate};
+    if (scratch) {
+        args->scratch = scratch->arrays[0].data;
+        args->scratch_bytes = (size_t)scratch->arrays[0].shape[0];
+    }
+    return 1;
+}
+
+static PyObject *group_index_add_scratch(PyObject *module, PyObject *arguments)
+{
+    const rafter_queue *queue = NULL;
+    rafter_group_index_add_args args;
+    size_t bytes = 0;
+    if (!parse_add(arguments, &queue, &args))
+        return NULL;
+    const rafter_status status = rafter_group_index_add_scratch(queue, &args, &bytes);
+    return status == RAFTER_OK ? PyLong_FromSize_t(bytes) : none_or_raise(status);
+}
+
+static PyObject *group_index_add(PyObject *module, PyObject *arguments)
+{
+    const rafter_queue *queue = NULL;
+    rafter_group_index_add_args args;
+    if (!parse_add(arguments, &queue, &args))
+        return NULL;
+    return none_or_raise(WITHOUT_GIL(rafter_group_index_add(queue, &args)));
+}
+
+PyMethodDef index_methods[] = {
+    {"group_index_select", group_index_select, METH_VARARGS, NULL},
+    {"group_index_add_scratch", group_index_add_scratch, METH_VARARGS, NULL},
+    {"group_index_add", group_index_add, METH_VARARGS, NULL},
+    {0},
+};

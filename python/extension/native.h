@@ -1,0 +1,36 @@
+/* What the files of rafter._native share. rafter/_native.pyi describes the module. */
+#ifndef RAFTER_PYTHON_NATIVE_H
+#define RAFTER_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include <rafter/rafter.h>
+
+/* None, or NULL with the exception that suits the status. */
+PyObject *none_or_raise(rafter_status status);
+
+/* Evaluates a library call with the GIL released. */
+#define WITHOUT_GIL(call)                                                                          \
+    __extension__({                                                                                \
+        PyThreadState *thread_ = PyEval_SaveThread();                                              \
+        const rafter_status status_ = (call);                                                      \
+        PyEval_RestoreThread(thread_);                                                             \
+        status_;                                                                                   \
+    })
+
+/* Views of an argument's arrays, and the objects that keep their memory alive. */
+struct views {
+    Py_ssize_t count;
+    rafter_array *arrays;
+    uint32_t *types; /* DLPack's, which tell apart types that one rafter_dtype stands for. */
+    PyObject *sources;
+};
+
+/* Converters for the "O&" format. */
+int to_queue(PyObject *object, const rafter_queue **queue);
+int to_views(PyObject *object, const struct views **views);
+
+extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[];
+
+#endif

@@ -1,0 +1,24 @@
+"""GPU kernels that run at the hardware's limit, with the same API on the CPU.
+
+Functions take NumPy, PyTorch or CuPy arrays, and return the same kind on the same device. On a GPU
+they enqueue their work on the framework's current stream and do not wait for it.
+"""
+
+from . import _native
+from ._devices import Bandwidth, Device, Rate, bandwidth, devices
+from ._index import group_index_add, group_index_select
+from ._queues import check, synchronize
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "Bandwidth",
+    "Device",
+    "Rate",
+    "bandwidth",
+    "check",
+    "devices",
+    "group_index_add",
+    "group_index_select",
+    "synchronize",
+]

@@ -1,0 +1,75 @@
+"""What an operation needs from the framework that its arrays belong to."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _native
+from .._queues import queue_for
+
+_ARRAY_TYPES = {"numpy": "ndarray", "torch": "Tensor", "cupy": "ndarray"}
+
+
+def package_of(array: object) -> str | None:
+    for package, name in _ARRAY_TYPES.items():
+        if isinstance(array, getattr(sys.modules.get(package), name, ())):
+            return package
+    return None
+
+
+class Framework(ABC):
+    package: str
+
+    def __init__(self) -> None:
+        self.module: Any = importlib.import_module(self.package)
+        self.array_type: Any = getattr(self.module, _ARRAY_TYPES[self.package])
+
+    def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        """Check an argument that is read, and resolve what a view could not express."""
+        self.require_own(arrays, argument)
+        return arrays
+
+    def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        """As `inputs`, for an argument that is refused unless it holds integers."""
+        return self.inputs(arrays, argument)
+
+    def outputs(self, arrays: Sequence[Any], argument: str) -> list[Any]:
+        """Check an argument that is about to be written."""
+        self.require_own(arrays, argument)
+        return list(arrays)
+
+    @abstractmethod
+    def views(
+        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+    ) -> _native._Views:
+        """With `any_type` the elements are only moved, so their meaning does not matter."""
+
+    @abstractmethod
+    def empty_rows(
+        self, arrays: Sequence[Any], views: _native._Views, lengths: list[int]
+    ) -> list[Any]:
+        """Contiguous arrays like these, but with other lengths of the first axis."""
+
+    @abstractmethod
+    def empty_bytes(self, beside: Any, count: int) -> Any:
+        """A vector of bytes on an array's device, which may be dropped once work is enqueued."""
+
+    def queue(self, device: int) -> _native._Queue:
+        return queue_for(device)
+
+    def require_own(self, arrays: Sequence[Any], argument: str) -> None:
+        for item, array in enumerate(arrays):
+            if not isinstance(array, self.array_type):
+                raise self.foreign(array, f"{argument}[{item}]")
+
+    def foreign(self, array: object, name: str) -> TypeError:
+        kind = type(array)
+        return TypeError(
+            f"{name} is a {kind.__module__}.{kind.__name__}, but this call takes "
+            f"{self.package}.{_ARRAY_TYPES[self.package]}: a call's arrays must be all NumPy's, "
+            "all PyTorch's or all CuPy's"
+        )

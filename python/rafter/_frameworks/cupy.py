@@ -1,0 +1,40 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from .. import _native
+from .._queues import queue_for
+from .base import Framework
+
+# Asks the exporter not to order anything, since the work goes on its own current stream.
+_NO_SYNC = -1
+
+
+class CuPy(Framework):
+    package = "cupy"
+
+    def views(
+        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+    ) -> _native._Views:
+        capsules = [array.__dlpack__(stream=_NO_SYNC) for array in arrays]
+        return _native.make_views(capsules, argument, any_type)
+
+    def empty_rows(
+        self, arrays: Sequence[Any], views: _native._Views, lengths: list[int]
+    ) -> list[Any]:
+        with arrays[0].device:
+            return [
+                self.module.empty((length, *array.shape[1:]), array.dtype)
+                for array, length in zip(arrays, lengths, strict=True)
+            ]
+
+    def empty_bytes(self, beside: Any, count: int) -> Any:
+        with beside.device:
+            return self.module.empty(count, "uint8")
+
+    def queue(self, device: int) -> _native._Queue:
+        return queue_for(device, self.module.cuda.get_current_stream(device).ptr, self._wait)
+
+    def _wait(self, device: int) -> None:
+        self.module.cuda.Device(device).synchronize()

@@ -1,0 +1,83 @@
+from __future__ import annotations
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import Any
+
+from .. import _native
+from .._queues import queue_for
+from .base import Framework
+
+_requires_grad = attrgetter("requires_grad")
+
+
+class Torch(Framework):
+    """Loops over tensors are left to `map`: a group's call has microseconds for each."""
+
+    package = "torch"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.exchanges = _native.has_exchange_api(self.array_type)
+
+    def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        if self._any_lazy(arrays, argument):
+            return [tensor.resolve_conj().resolve_neg() for tensor in arrays]
+        return arrays
+
+    def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        self.require_own(arrays, argument)
+        return arrays
+
+    def outputs(self, arrays: Sequence[Any], argument: str) -> list[Any]:
+        if self._any_lazy(arrays, argument):
+            raise ValueError(f"{argument} holds a lazily conjugated or negated view: resolve it")
+        # Autograd must learn that a tensor which it saved is about to change.
+        self.module.autograd.graph.increment_version(arrays)
+        return list(arrays)
+
+    def _any_lazy(self, tensors: Sequence[Any], argument: str) -> bool:
+        """Check the tensors, and say whether one holds other values than its memory does."""
+        self.require_own(tensors, argument)
+        if self.module.is_grad_enabled() and any(map(_requires_grad, tensors)):
+            item = list(map(_requires_grad, tensors)).index(True)
+            raise ValueError(
+                f"{argument}[{item}] requires grad, but autograd does not record this call: "
+                "detach it, or call under torch.no_grad() or in a torch.autograd.Function"
+            )
+        kind = self.array_type
+        return any(map(kind.is_conj, tensors)) or any(map(kind.is_neg, tensors))
+
+    def views(
+        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+    ) -> _native._Views:
+        if not self.exchanges:
+            arrays = [self.module.utils.dlpack.to_dlpack(tensor.detach()) for tensor in arrays]
+        return _native.make_views(arrays, argument, any_type)
+
+    def empty_rows(
+        self, arrays: Sequence[Any], views: _native._Views, lengths: list[int]
+    ) -> list[Any]:
+        # An allocation costs five times what a view does, so like rows share one. The parts are
+        # disjoint and nothing else sees the whole, so autograd need not tie them together.
+        results: list[Any] = [None] * len(arrays)
+        for row, items in _native.like_rows(views):
+            sizes = [lengths[item] for item in items]
+            parts = arrays[items[0]].new_empty((sum(sizes), *row)).unsafe_split_with_sizes(sizes)
+            if len(items) == len(arrays):
+                return list(parts)
+            for item, part in zip(items, parts, strict=True):
+                results[item] = part
+        return results
+
+    def empty_bytes(self, beside: Any, count: int) -> Any:
+        return beside.new_empty(count, dtype=self.module.uint8)
+
+    def queue(self, device: int) -> _native._Queue:
+        if device == _native.CPU:
+            return queue_for(device)
+        if self.exchanges:
+            stream = _native.current_stream(self.array_type, device)
+        else:
+            stream = self.module.cuda.current_stream(device).cuda_stream
+        return queue_for(device, stream, self.module.cuda.synchronize)
