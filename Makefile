@@ -1,0 +1,46 @@
+# The short way in. CMakeLists.txt is the build itself.
+
+BUILD ?= build
+VENV ?= .venv
+CMAKE_FLAGS ?=
+PYTHON ?= $(shell [ -x $(VENV)/bin/python ] && echo $(abspath $(VENV))/bin/python || echo python3)
+
+.PHONY: run test test-gpu sanitize-gpu build setup compile compile-unless-moved lint clean
+.NOTPARALLEL:
+
+run: build
+	$(BUILD)/rafter info
+	$(BUILD)/rafter bench --quick
+
+test: build
+	scripts/test.sh $(BUILD) $(PYTHON)
+
+test-gpu: compile-unless-moved
+	scripts/test.sh --gpu $(BUILD) $(PYTHON)
+
+sanitize-gpu: compile-unless-moved
+	scripts/sanitize-gpu.sh $(BUILD)
+
+lint: build
+	scripts/setup.sh $(VENV) --lint
+	scripts/lint.sh $(BUILD) $(VENV)
+
+build: setup compile
+
+setup:
+	scripts/setup.sh $(VENV)
+
+compile:
+	cmake -S . -B $(BUILD) -G Ninja -DRAFTER_TESTS=ON -DRAFTER_PYTHON=ON \
+	    -DPython_EXECUTABLE="$$(command -v $(PYTHON))" \
+	    -DRAFTER_NVCC="$$(scripts/find-nvcc.sh $(VENV))" $(CMAKE_FLAGS)
+	cmake --build $(BUILD)
+
+# A build that was copied from another machine is tested as it is.
+compile-unless-moved:
+	@if [ -x $(BUILD)/rafter ] && \
+	    ! grep -qsx 'CMAKE_HOME_DIRECTORY:INTERNAL=$(CURDIR)' $(BUILD)/CMakeCache.txt; \
+	then echo "Using $(BUILD) as it was built elsewhere"; else $(MAKE) compile; fi
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,156 @@
+"""The index cases of docs/performance.md, beside a PyTorch loop and FBGEMM if installed.
+
+Times are in microseconds, and the ratio is the faster peer's time over Rafter's.
+"""
+
+import importlib
+import importlib.util
+import statistics
+import time
+from dataclasses import dataclass
+
+import torch
+
+import rafter
+from timing import Work, geometric_mean, median_seconds, parse_device, replayed
+
+# Tables, rows, the columns that the tables cycle through, and indices for each table.
+CASES = {
+    "A": (32, 4096, [512], 4096),
+    "B": (32, 100000, [128], 65536),
+    "C": (32, 100000, [128], 65536),
+    "D": (64, 2048, [32], 4096),
+    "E": (32, 20000, [8, 16, 32, 64, 128, 256, 512], 16384),
+    "F": (64, 100000, [8], 65536),
+}
+
+
+@dataclass
+class Group:
+    tables: list[torch.Tensor]
+    indices: list[torch.Tensor]
+    grads: list[torch.Tensor]
+
+
+def draw_indices(case: str, device: torch.device) -> torch.Tensor:
+    _, rows, _, count = CASES[case]
+    if case == "A":
+        return torch.randint(rows // 4, (count,), device=device).sort().values.int()
+    if case == "C":
+        weights = torch.arange(1, rows + 1, dtype=torch.float64, device=device) ** -1.1
+        return torch.multinomial(weights, count, replacement=True).int()
+    return torch.randint(rows, (count,), device=device).int()
+
+
+def make_group(case: str, dtype: torch.dtype, device: torch.device, quick: bool) -> Group:
+    tables, rows, columns, count = CASES[case]
+    widths = [columns[i % len(columns)] for i in range(tables // 16 if quick else tables)]
+    return Group(
+        [torch.randn(rows, width, dtype=dtype, device=device) for width in widths],
+        [draw_indices(case, device) for _ in widths],
+        [torch.randn(count, width, dtype=dtype, device=device) for width in widths],
+    )
+
+
+def has_fbgemm() -> bool:
+    return bool(importlib.util.find_spec("fbgemm_gpu") and importlib.import_module("fbgemm_gpu"))
+
+
+def select_peers(group: Group, device: torch.device) -> dict[str, Work]:
+    out = [torch.empty_like(grad) for grad in group.grads]
+
+    def loop() -> None:
+        for table, index, result in zip(group.tables, group.indices, out, strict=True):
+            torch.index_select(table, 0, index, out=result)
+
+    # A graph holds addresses, so the default argument keeps their tensors alive.
+    replay = replayed(loop, device)
+    peers: dict[str, Work] = {"pytorch": lambda held=out: replay()}
+    if has_fbgemm():
+        select = torch.ops.fbgemm.group_index_select_dim0
+        peers["fbgemm"] = lambda: select(group.tables, group.indices)
+    return peers
+
+
+def add_peers(group: Group, device: torch.device) -> dict[str, Work]:
+    out = [torch.empty_like(table) for table in group.tables]
+
+    def loop() -> None:
+        for result, index, grad in zip(out, group.indices, group.grads, strict=True):
+            result.zero_().index_add_(0, index, grad)
+
+    replay = replayed(loop, device)
+    peers: dict[str, Work] = {"pytorch": lambda held=out: replay()}
+    if has_fbgemm():
+        tables = [table.detach().requires_grad_() for table in group.tables]
+        rows = torch.ops.fbgemm.group_index_select_dim0(tables, group.indices)
+        peers["fbgemm"] = lambda: torch.autograd.grad(rows, tables, group.grads, retain_graph=True)
+    return peers
+
+
+def time_select(group: Group, device: torch.device) -> dict[str, float]:
+    out = [torch.full_like(grad, torch.nan) for grad in group.grads]
+    own = {"rafter": lambda: rafter.group_index_select(group.tables, group.indices, out=out)}
+    seconds = median_seconds(own | select_peers(group, device), device)
+    for table, index, result in zip(group.tables, group.indices, out, strict=True):
+        if not torch.equal(result, table[index]):
+            raise SystemExit("a selected row is wrong")
+    return seconds
+
+
+def time_add(group: Group, device: torch.device) -> dict[str, float]:
+    out = [torch.full_like(table, torch.nan) for table in group.tables]
+    rows = [len(table) for table in out]
+    own = {"rafter": lambda: rafter.group_index_add(group.grads, group.indices, rows, out=out)}
+    seconds = median_seconds(own | add_peers(group, device), device)
+    for result, index, grad in zip(out, group.indices, group.grads, strict=True):
+        exact, magnitude = (
+            torch.zeros_like(result, dtype=torch.float64).index_add_(0, index, terms.double())
+            for terms in (grad, grad.abs())
+        )
+        # One rounding to the type, and a few of float32 for each term.
+        allowed = torch.finfo(result.dtype).eps / 2 * exact.abs() + 2**-20 * magnitude
+        if not ((result - exact).abs() <= allowed).all():
+            raise SystemExit("a sum is wrong")
+    return seconds
+
+
+def host_seconds(work: Work) -> float:
+    """What a call costs the host, freeing its results included."""
+    laps = []
+    for _ in range(20):
+        for _ in range(20):
+            start = time.perf_counter()
+            work()
+            laps.append(time.perf_counter() - start)
+        rafter.synchronize()
+    return statistics.median(laps)
+
+
+def print_host_times(group: Group) -> None:
+    rows = [len(table) for table in group.tables]
+    select = host_seconds(lambda: rafter.group_index_select(group.tables, group.indices))
+    add = host_seconds(lambda: rafter.group_index_add(group.grads, group.indices, rows))
+    print(f"host time of a call on case A: select {select * 1e6:.0f}, add {add * 1e6:.0f}")
+
+
+def main() -> None:
+    device, quick = parse_device(__doc__)
+    torch.manual_seed(0)
+    for operation, measure in (("select", time_select), ("add", time_add)):
+        ratios = []
+        for case in CASES:
+            for dtype in (torch.float32, torch.bfloat16):
+                seconds = measure(make_group(case, dtype, device, quick), device)
+                peer = min(value for name, value in seconds.items() if name != "rafter")
+                ratios.append(peer / seconds["rafter"])
+                times = "".join(f"  {name} {value * 1e6:9.1f}" for name, value in seconds.items())
+                print(f"{operation:7}{case} {dtype!s:15}{times}  {ratios[-1]:6.2f}x", flush=True)
+        mean = geometric_mean(ratios)
+        print(f"{operation}: {mean:.2f}x in geometric mean, and at least {min(ratios):.2f}x")
+    if device.type == "cuda":
+        print_host_times(make_group("A", torch.float32, device, quick))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""Times several ways of doing one job, in turn, each from a cold cache."""
+
+import argparse
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterable
+
+import torch
+
+import rafter
+
+Work = Callable[[], object]
+
+FLUSH_BYTES = 256 << 20
+
+
+def parse_device(description: str | None) -> tuple[torch.device, bool]:
+    """Read the command line, name the device, and return it and whether to be quick."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--quick", action="store_true", help="run smaller cases")
+    arguments = parser.parse_args()
+    device = torch.empty(0, device=arguments.device).device
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    own = next(found for found in rafter.devices() if found.id == str(device))
+    print(f"{own.name}, {own.path} path; Rafter {rafter.__version__}, PyTorch {torch.__version__}")
+    return device, arguments.quick
+
+
+def replayed(work: Work, device: torch.device) -> Work:
+    """On a GPU, the work as a CUDA graph, which takes its host time out of the comparison."""
+    if device.type != "cuda":
+        return work
+    work()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        work()
+    return graph.replay
+
+
+def _lap(work: Work, flush: torch.Tensor) -> Callable[[], float]:
+    if flush.device.type != "cuda":
+        flush.sum()
+        start = time.perf_counter()
+        work()
+        seconds = time.perf_counter() - start
+        return lambda: seconds
+    # The flushes also keep the GPU busy while the host enqueues the work.
+    for _ in range(4):
+        flush.sum()
+    before, after = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    before.record()
+    work()
+    after.record()
+    return lambda: before.elapsed_time(after) * 1e-3
+
+
+def median_seconds(works: dict[str, Work], device: torch.device) -> dict[str, float]:
+    flush = torch.ones(FLUSH_BYTES // 4, device=device)
+    for work in works.values():
+        work()
+    repeats = 21 if device.type == "cuda" else 3
+    laps = [{name: _lap(work, flush) for name, work in works.items()} for _ in range(repeats)]
+    if device.type == "cuda":
+        torch.cuda.synchronize()
+    return {name: statistics.median(lap[name]() for lap in laps) for name in works}
+
+
+def geometric_mean(values: Iterable[float]) -> float:
+    return math.exp(statistics.fmean(map(math.log, values)))

@@ -1,0 +1,24 @@
+#!/bin/bash
+# Checks the format, the lints and the types of all code: lint.sh BUILD VENV
+set -euo pipefail
+build=$1
+venv=$2
+sources() { git ls-files --cached --others --exclude-standard "$@"; }
+
+sources '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
+"$venv/bin/ruff" format --check --quiet
+"$venv/bin/ruff" check --quiet
+"$venv/bin/mypy"
+
+sources '*.c' | xargs -P "$(nproc)" -n 4 clang-tidy-22 --quiet -p "$build"
+
+nvcc=$(scripts/find-nvcc.sh "$venv")
+if [ -z "$nvcc" ]; then
+    echo "SKIPPED clang-tidy on the kernels: there is no CUDA 13"
+    exit
+fi
+for arch in sm_75 sm_90a; do
+    sources '*.cu' | xargs -P "$(nproc)" -I '{}' clang-tidy-22 --quiet '{}' -- -x cuda -std=c++17 \
+        --cuda-device-only --cuda-gpu-arch=$arch --cuda-path="${nvcc%/bin/nvcc}" -nocudalib \
+        -Wno-unknown-cuda-version -Iinclude -Isrc
+done

@@ -1,0 +1,50 @@
+#!/bin/bash
+# Installs what is missing, on Debian or Ubuntu: setup.sh VENV [--lint] [--nvcc]
+#
+# System packages come from apt, and Python's go into the virtual environment. nvcc comes from
+# NVIDIA's pip packages, if there is an NVIDIA driver (or --nvcc) and no CUDA 13 toolkit.
+set -euo pipefail
+venv=$1
+options=" ${*:2} "
+here=$(dirname "$0")
+
+packages=()
+need() { "${@:2}" >/dev/null 2>&1 || packages+=("$1"); }
+need build-essential c++ --version
+need cmake cmake --version
+need ninja-build ninja --version
+need pkg-config pkg-config --version
+need libcmocka-dev pkg-config --exists cmocka
+need python3-venv python3 -c 'import ensurepip'
+need python3-dev python3 -c 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
+if [[ $options == *" --lint "* ]]; then
+    need clang-format-22 clang-format-22 --version
+    need clang-tidy-22 clang-tidy-22 --version
+fi
+if ((${#packages[@]})); then
+    if ! command -v apt-get >/dev/null; then
+        echo "Install your system's equivalents of these Debian packages: ${packages[*]}" >&2
+        exit 1
+    fi
+    as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing ${packages[*]}"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -qq --no-install-recommends ca-certificates "${packages[@]}" >/dev/null
+fi
+
+[ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
+install() { "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"; }
+install numpy pytest ml_dtypes
+if [[ $options == *" --lint "* ]]; then
+    install ruff==0.17.8 mypy==2.5.0
+fi
+
+has_driver() { PATH=$PATH:/sbin ldconfig -p | grep 'libcuda\.so\.1' >/dev/null; }
+if [ -z "$("$here/find-nvcc.sh" "$venv")" ] && { [[ $options == *" --nvcc "* ]] || has_driver; }; then
+    # All of 13.0: a driver cannot load PTX that is newer than itself.
+    echo "Installing nvcc"
+    install 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
+        'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'
+fi

@@ -1,0 +1,28 @@
+#!/bin/bash
+# Runs a build's C tests and, given an interpreter, its Python tests: test.sh [--gpu] BUILD [PYTHON]
+# With --gpu the C tests of the operations run on the GPU alone, and having none is a failure.
+set -uo pipefail
+if [ "$1" = --gpu ]; then
+    shift
+    export RAFTER_TEST_GPU=1
+    if ! "$1/rafter" info | grep '^cuda:[0-9]*: .* path,'; then
+        "$1/rafter" info >&2
+        echo "There is no usable GPU to test." >&2
+        exit 1
+    fi
+fi
+RAFTER_BUILD=$(realpath "$1")
+export RAFTER_BUILD PYTHONPATH=$RAFTER_BUILD/python${PYTHONPATH:+:$PYTHONPATH}
+
+failed=()
+for source in tests/c/test_*.c; do
+    name=$(basename "$source" .c)
+    echo "== $name"
+    "$RAFTER_BUILD/tests/$name" 2>&1 | grep -v -e '^\[ RUN ' -e '^\[ *OK \]' -e '^\[=*\]'
+    ((PIPESTATUS[0] == 0)) || failed+=("$name")
+done
+[ -z "${2:-}" ] || "$2" -m pytest -q || failed+=(pytest)
+if ((${#failed[@]})); then
+    echo "FAILED: ${failed[*]}" >&2
+    exit 1
+fi

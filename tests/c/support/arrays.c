@@ -1,0 +1,78 @@
+#include "arrays.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MARGIN_BYTES = 64 };
+
+/* Returns the elements that the array spans, and in *first where its first one lies. */
+static int64_t choose_strides(rafter_array *view, int layout, int64_t *first)
+{
+    int order[RAFTER_MAX_RANK] = {0};
+    for (int i = 0; i < view->rank; i++) {
+        const int64_t place = layout & TRANSPOSED ? random_below(i + 1) : i;
+        order[i] = order[place];
+        order[place] = i;
+    }
+    int64_t span = layout & PADDED && random_below(4) == 0 ? 2 : 1;
+    for (int64_t i = min64(view->rank, RAFTER_MAX_RANK) - 1; i >= 0; i--) {
+        const int64_t length = max64(view->shape[order[i]], 1);
+        const bool reversed = layout & REVERSED && random_below(2);
+        view->strides[order[i]] = reversed ? -span : span;
+        *first += reversed ? (length - 1) * span : 0;
+        span *= length + (layout & PADDED ? (int64_t)1 << random_below(view->rank > 2 ? 1 : 4) : 0);
+    }
+    return span;
+}
+
+struct array array_make(rafter_dtype dtype, int64_t rank, const int64_t *shape, int layout)
+{
+    struct array array = {.view = rafter_array_view(NULL, test_device, dtype, rank, shape)};
+    const int64_t size = (int64_t)rafter_dtype_size(dtype);
+    const int64_t shift = layout & SHIFTED ? (int64_t)1 << random_below(3) : 0;
+    int64_t first = shift;
+    const int64_t span = shift + choose_strides(&array.view, layout, &first);
+    array.bytes = (size_t)round_up(span * size + (int64_t)2 * MARGIN_BYTES, sizeof(uint64_t));
+    array.host = zeroed(array.bytes, 1);
+    for (size_t i = 0; i < array.bytes; i += sizeof(uint64_t))
+        memcpy(array.host + i, &(uint64_t){random_bits()}, sizeof(uint64_t));
+    void *device = NULL;
+    assert_ok(rafter_alloc(test_queue, array.bytes, &device));
+    array.device = device;
+    array.view.data = array.device + MARGIN_BYTES + first * size +
+                      (layout & MISALIGNED ? 1 + random_below(3) : 0);
+    return array;
+}
+
+void array_free(struct array *array)
+{
+    rafter_free(test_queue, array->device);
+    free(array->host);
+}
+
+int64_t array_offset(const struct array *array, int64_t place)
+{
+    const rafter_array *view = &array->view;
+    int64_t offset = 0;
+    for (int64_t axis = view->rank - 1; axis > 0; place /= view->shape[axis--])
+        offset += place % view->shape[axis] * view->strides[axis];
+    offset += place * view->strides[0];
+    return ((char *)view->data - array->device) + offset * (int64_t)rafter_dtype_size(view->dtype);
+}
+
+char *array_at(const struct array *array, int64_t place)
+{
+    return array->host + array_offset(array, place);
+}
+
+void array_upload(const struct array *array)
+{
+    assert_ok(rafter_copy(test_queue, array->device, array->host, array->bytes));
+}
+
+char *array_download(const struct array *array)
+{
+    char *found = zeroed(array->bytes, 1);
+    assert_ok(rafter_copy(test_queue, found, array->device, array->bytes));
+    return found;
+}

@@ -1,0 +1,86 @@
+#include "harness.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+rafter_queue *test_queue;
+int test_device;
+
+static const struct backend {
+    enum backends kind;
+    int device;
+    const char *variable, *path;
+} backends[] = {
+    {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "baseline"},
+    {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "avx2"},
+    {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "avx512"},
+    {ON_GPU, 0, "RAFTER_GPU_PATH", "hopper"},
+    {ON_GPU, 0, "RAFTER_GPU_PATH", "portable"},
+};
+
+int run_on_backends(enum backends which, const struct CMUnitTest *tests, int count)
+{
+    const bool only_gpu = getenv("RAFTER_TEST_GPU") != NULL;
+    int failures = 0;
+    bool ran_on_gpu = false;
+    for (const struct backend *backend = backends; backend < backends + COUNT_OF(backends);
+         backend++) {
+        if (!(backend->kind & which) || (only_gpu && backend->kind != ON_GPU))
+            continue;
+        setenv(backend->variable, backend->path, 1);
+        test_device = backend->device;
+        const rafter_status status = rafter_queue_create(test_device, NULL, &test_queue);
+        printf("%s %s=%s%s%s\n", status == RAFTER_OK ? "Testing" : "SKIPPED", backend->variable,
+               backend->path, status == RAFTER_OK ? "" : ": ",
+               status == RAFTER_OK ? "" : rafter_last_error());
+        if (status == RAFTER_OK)
+            failures += _cmocka_run_group_tests(backend->path, tests, (size_t)count, NULL, NULL);
+        else
+            failures += status != RAFTER_ERROR_UNAVAILABLE;
+        ran_on_gpu |= status == RAFTER_OK && backend->kind == ON_GPU;
+        rafter_queue_destroy(test_queue);
+        unsetenv(backend->variable);
+    }
+    return failures + (only_gpu && (which & ON_GPU) && !ran_on_gpu);
+}
+
+void check_status(rafter_status found, rafter_status expected, const char *text, const char *file,
+                  int line)
+{
+    if (found == expected && strstr(rafter_last_error(), text))
+        return;
+    print_error("expected status %d with \"%s\", but got %d with \"%s\"\n", expected, text, found,
+                found == RAFTER_OK ? "" : rafter_last_error());
+    _fail(file, line);
+}
+
+void *zeroed(size_t count, size_t item_bytes)
+{
+    void *data = calloc(count ? count : 1, item_bytes);
+    if (!data) {
+        fail_msg("no memory for %zu items", count);
+        abort();
+    }
+    return data;
+}
+
+static _Thread_local uint64_t random_state;
+
+void seed_random(uint64_t seed)
+{
+    random_state = seed;
+}
+
+uint64_t random_bits(void)
+{
+    uint64_t bits = random_state += 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return bits ^ bits >> 31;
+}
+
+int64_t random_below(int64_t limit)
+{
+    return (int64_t)(random_bits() % (uint64_t)limit);
+}

@@ -1,0 +1,122 @@
+#include "support/harness.h"
+
+#include "core/threads.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { THREADS = 4, TASKS = 1000, LARGE_BYTES = 1 << 30, SECONDS_UNTIL_HUNG = 120 };
+
+static void count_task(void *counts, int64_t i)
+{
+    atomic_fetch_add(&((atomic_int *)counts)[i], 1);
+}
+
+static void *run_loops(void *all_ran_once)
+{
+    for (int loop = 0; loop < 200; loop++) {
+        atomic_int counts[TASKS] = {0};
+        parallel_for(TASKS, LARGE_BYTES, count_task, counts);
+        for (int i = 0; i < TASKS; i++)
+            *(bool *)all_ran_once &= counts[i] == 1;
+    }
+    return NULL;
+}
+
+TEST(each_task_runs_once_with_several_callers)
+{
+    pthread_t callers[THREADS];
+    bool all_ran_once[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        all_ran_once[i] = true;
+        assert_int_equal(pthread_create(&callers[i], NULL, run_loops, &all_ran_once[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++) {
+        pthread_join(callers[i], NULL);
+        assert_true(all_ran_once[i]);
+    }
+}
+
+static void meet(void *barrier, int64_t i)
+{
+    (void)i;
+    pthread_barrier_wait(barrier);
+}
+
+/* Returns only if all the tasks run at once. */
+static void meet_on_all_threads(void)
+{
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, THREADS);
+    alarm(SECONDS_UNTIL_HUNG);
+    parallel_for(THREADS, LARGE_BYTES, meet, &barrier);
+    alarm(0);
+    pthread_barrier_destroy(&barrier);
+}
+
+TEST(a_forked_child_gets_threads_of_its_own)
+{
+    meet_on_all_threads();
+    const pid_t child = fork();
+    if (child == 0) {
+        meet_on_all_threads();
+        _exit(0);
+    }
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+}
+
+static void note_thread(void *threads, int64_t i)
+{
+    ((pthread_t *)threads)[i] = pthread_self();
+    sched_yield();
+}
+
+TEST(a_small_loop_stays_on_its_thread)
+{
+    pthread_t threads[TASKS];
+    parallel_for(TASKS, 4096, note_thread, threads);
+    for (int i = 0; i < TASKS; i++)
+        assert_true(pthread_equal(threads[i], pthread_self()));
+}
+
+TEST(the_count_follows_the_settings_and_then_the_affinity_mask)
+{
+    setenv("OMP_NUM_THREADS", "7,2", 1);
+    assert_int_equal(thread_count(), THREADS);
+    unsetenv("RAFTER_NUM_THREADS");
+    assert_int_equal(thread_count(), 7);
+    unsetenv("OMP_NUM_THREADS");
+    cpu_set_t all;
+    cpu_set_t one;
+    assert_int_equal(sched_getaffinity(0, sizeof all, &all), 0);
+    assert_int_equal(thread_count(), CPU_COUNT(&all));
+    CPU_ZERO(&one);
+    CPU_SET((size_t)sched_getcpu(), &one);
+    assert_int_equal(sched_setaffinity(0, sizeof one, &one), 0);
+    assert_int_equal(thread_count(), 1);
+    sched_setaffinity(0, sizeof all, &all);
+}
+
+static int ask_for_four_threads(void **state)
+{
+    (void)state;
+    return setenv("RAFTER_NUM_THREADS", "4", 1);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(each_task_runs_once_with_several_callers, ask_for_four_threads),
+        cmocka_unit_test_setup(a_forked_child_gets_threads_of_its_own, ask_for_four_threads),
+        cmocka_unit_test_setup(a_small_loop_stays_on_its_thread, ask_for_four_threads),
+        cmocka_unit_test_setup(the_count_follows_the_settings_and_then_the_affinity_mask,
+                               ask_for_four_threads),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
