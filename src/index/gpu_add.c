@@ -118,9 +118,10 @@ static rafter_status sort_in_one_launch(struct add *add, enum sort_method method
     TRY(begin_sort(add, &sort_cluster, cluster, 0));
     for (const struct table *table = add->tables; table < add->tables + add->count; table++)
         if (sorts_by(table, method))
-            TRY(list_sort(add, table,
-                          round_up(ceil_div(table->group->indices.count, cluster), SORT_THREADS),
-                          cluster));
+            TRY(list_sort(
+                add, table,
+                round_up(ceil_div(table->group->indices.count, cluster), SORT_BATCH_ENTRIES),
+                cluster));
     return RAFTER_OK;
 }
 

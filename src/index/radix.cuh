@@ -9,6 +9,7 @@
 
 constexpr unsigned TILE_ENTRIES = ON_HOPPER ? SORT_HOPPER_TILE_ENTRIES : SORT_PORTABLE_TILE_ENTRIES;
 constexpr unsigned ITEMS = TILE_ENTRIES / SORT_THREADS;
+constexpr unsigned ITEM_BATCH = SORT_BATCH_ENTRIES / SORT_THREADS;
 constexpr unsigned SORT_WARPS = SORT_THREADS / WARP;
 /* Fills a tile past the table's end. It has the last digit in every pass, so it stays last. */
 constexpr uint32_t PADDING = 0xffffffffU;
@@ -38,22 +39,39 @@ struct digit_share {
 /* A warp owns consecutive entries, and its lanes take them in turn. */
 struct sort_tile {
     uint32_t begin, size;
-    uint32_t item_count;  /* Of each thread, with padding. */
-    uint32_t first_place; /* Of this thread's first item. */
-    uint32_t real_count;  /* Of this thread, without padding. */
 
     __device__ sort_tile(const sort_record &table, unsigned number)
         : begin(min(number * table.tile_entries, uint32_t(table.indices.count))),
-          size(min(table.tile_entries, uint32_t(table.indices.count) - begin)),
-          item_count((size + SORT_THREADS - 1) / SORT_THREADS),
-          first_place(warp_id() * item_count * WARP + lane_id()),
-          real_count(min(item_count, (size - min(size, first_place) + WARP - 1) / WARP))
+          size(min(table.tile_entries, uint32_t(table.indices.count) - begin))
     {
     }
 
-    __device__ uint32_t position(unsigned item) const
+    /* Of each thread, with padding. */
+    __device__ uint32_t item_count() const
     {
-        return begin + first_place + item * WARP;
+        return (size + SORT_BATCH_ENTRIES - 1) / SORT_BATCH_ENTRIES * ITEM_BATCH;
+    }
+
+    /* Whether the threads have this item at all, be it only padding. */
+    __device__ bool handles(size_t item) const
+    {
+        return item / ITEM_BATCH * SORT_BATCH_ENTRIES < size;
+    }
+
+    __device__ uint32_t place(size_t item) const
+    {
+        return (warp_id() * item_count() + uint32_t(item)) * WARP + lane_id();
+    }
+
+    __device__ uint32_t position(size_t item) const
+    {
+        return begin + place(item);
+    }
+
+    /* This thread's items that are no padding. */
+    __device__ uint32_t real_count() const
+    {
+        return min(item_count(), (size - min(size, place(0)) + WARP - 1) / WARP);
     }
 };
 
@@ -106,7 +124,7 @@ struct radix_pass {
             reinterpret_cast<uint4 *>(counts)[i + lane_id()] = uint4{};
 #pragma unroll
         for (unsigned i = 0; i < ITEMS; i++) {
-            if (i >= tile.item_count)
+            if (!tile.handles(i))
                 break;
             const unsigned digit = digit_of(own[i].key, pass);
             const unsigned peers = lanes_with(digit);
@@ -151,12 +169,12 @@ struct radix_pass {
         __syncthreads();
 #pragma unroll
         for (unsigned i = 0; i < ITEMS; i++)
-            if (i < tile.item_count)
+            if (tile.handles(i))
                 add_rank(i, area.warp_counts[warp_id()][digit_of(own[i].key, pass)]);
         __syncthreads();
 #pragma unroll
         for (unsigned i = 0; i < ITEMS; i++)
-            if (i < tile.item_count)
+            if (tile.handles(i))
                 area.entries[rank(i)] = own[i];
         __syncthreads();
     }

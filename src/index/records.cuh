@@ -70,23 +70,28 @@ __device__ inline column find_column(const row_map &map, const row_axis *axes, u
     return own;
 }
 
-/* Calls body with a function that loads the index at a position. The choice of function stays
+__device__ inline const char *index_address(const index_vector &indices, int64_t position)
+{
+    return indices.data + position * indices.stride;
+}
+
+/* One index, at any alignment. */
+__device__ inline int64_t load_index(const index_vector &indices, const char *at)
+{
+    return indices.bytes == 4 ? load_bytewise<int32_t>(at) : load_bytewise<int64_t>(at);
+}
+
+/* Calls body with a function that loads the index at an address. The choice of function stays
  * outside the body's loop, so that the loop's loads are all in flight together. */
 template <typename Body>
 __device__ inline void with_index_loader(const index_vector &indices, Body body)
 {
-    const auto at = [&](int64_t position) { return indices.data + position * indices.stride; };
     if ((uint64_t(indices.data) & (indices.bytes - 1)) != 0)
-        body([&](int64_t position) {
-            return indices.bytes == 4 ? load_bytewise<int32_t>(at(position))
-                                      : load_bytewise<int64_t>(at(position));
-        });
+        body([&](const char *at) { return load_index(indices, at); });
     else if (indices.bytes == 4)
-        body([&](int64_t position) {
-            return int64_t(*reinterpret_cast<const int32_t *>(at(position)));
-        });
+        body([](const char *at) { return *reinterpret_cast<const int32_t *>(at); });
     else
-        body([&](int64_t position) { return *reinterpret_cast<const int64_t *>(at(position)); });
+        body([](const char *at) { return *reinterpret_cast<const int64_t *>(at); });
 }
 
 __device__ inline bool in_table(const index_vector &indices, int64_t index)
@@ -97,9 +102,8 @@ __device__ inline bool in_table(const index_vector &indices, int64_t index)
 __device__ inline void note_bad_index(const list_head &head, fault_kind kind,
                                       const index_vector &indices, int64_t position)
 {
-    with_index_loader(indices, [&](auto load) {
-        note_fault(head.faults, {kind, indices.group, position, load(position), indices.rows});
-    });
+    const int64_t index = load_index(indices, index_address(indices, position));
+    note_fault(head.faults, {kind, indices.group, position, index, indices.rows});
 }
 
 #endif

@@ -23,6 +23,8 @@ enum {
     /* Limited by registers at two blocks an SM, and by a small card's shared memory. */
     SORT_HOPPER_TILE_ENTRIES = 8192,
     SORT_PORTABLE_TILE_ENTRIES = 4096,
+    /* A short tile skips whole batches; a test for each item would cost more than it saves. */
+    SORT_BATCH_ENTRIES = 4 * SORT_THREADS,
     SORT_ENTRY_BYTES = 8,
     SORT_MAX_CLUSTER = 8, /* The largest that every Hopper card must allow. */
     SORT_SCAN_BLOCKS = SORT_DIGITS / 32,
@@ -83,7 +85,7 @@ struct sort_record {
     uint32_t *digit_counts; /* [tiles + 1][SORT_DIGITS], for a sort in several launches. */
     uint32_t *arrivals;     /* The sum's counters, which the sort clears. */
     int64_t arrival_count;
-    uint32_t tile_entries; /* A multiple of SORT_THREADS. */
+    uint32_t tile_entries; /* Whole batches: padding is counted, so only the end may have it. */
     uint32_t passes;
 };
 

@@ -29,15 +29,15 @@ __device__ void copy_pieces(const row_map &map, const column &own,
             store_streaming<BYTES>(to, pieces[i]);
 }
 
-/* Repeats the last of count rows, so that no load is conditional. Returns which one is bad, or -1.
- */
+/* Rows past count are row 0, which every table has. Returns the first that is bad, or -1. */
 __device__ int load_rows(const index_vector &indices, int64_t position, unsigned step, int count,
                          int64_t (&rows)[SELECT_ROWS])
 {
+    const char *at = index_address(indices, position);
     with_index_loader(indices, [&](auto load) {
 #pragma unroll
-        for (int i = 0; i < SELECT_ROWS; i++)
-            rows[i] = load(position + int64_t(min(i, count - 1) * step));
+        for (int i = 0; i < SELECT_ROWS; i++, at += step * indices.stride)
+            rows[i] = i < count ? load(at) : 0;
     });
     int bad = -1;
 #pragma unroll

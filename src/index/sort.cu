@@ -29,22 +29,34 @@ __device__ uint32_t *written_by(const sort_record &table, unsigned pass)
     return table.entries + (table.passes - 1 - pass) % 2 * table.indices.count * 2;
 }
 
+/* An index as a key. One that is out of range stays so: a table has fewer than 2^31 rows. */
+__device__ uint32_t narrowed(int32_t index)
+{
+    return uint32_t(index);
+}
+
+__device__ uint32_t narrowed(int64_t index)
+{
+    return index >> 32 ? PADDING : uint32_t(index);
+}
+
 /* Returns a bit for each item whose index is out of range. */
 __device__ unsigned load_indices(const sort_record &table, const sort_tile &tile, items &own)
 {
-    unsigned bad = 0;
+    const char *at = index_address(table.indices, tile.position(0));
+    const int64_t step = WARP * table.indices.stride;
     with_index_loader(table.indices, [&](auto load) {
 #pragma unroll
-        for (unsigned i = 0; i < ITEMS; i++) {
-            const int64_t index = i < tile.real_count ? load(tile.position(i)) : 0;
-            const bool good = in_table(table.indices, index);
-            bad |= unsigned(!good) << i;
-            own[i].key = i >= tile.real_count ? PADDING : good ? uint32_t(index) : 0;
-        }
+        for (unsigned i = 0; i < ITEMS; i++, at += step)
+            own[i] = {i < tile.real_count() ? narrowed(load(at)) : PADDING, tile.position(i)};
     });
+    unsigned bad = 0;
 #pragma unroll
     for (unsigned i = 0; i < ITEMS; i++)
-        own[i].position = bad >> i & 1 ? NO_POSITION : tile.position(i);
+        if (i < tile.real_count() && own[i].key >= uint32_t(table.indices.rows)) {
+            own[i] = {0, NO_POSITION};
+            bad |= 1U << i;
+        }
     return bad;
 }
 
@@ -55,16 +67,18 @@ __device__ void load_entries(const sort_record &table, const sort_tile &tile, un
     const uint32_t *positions = keys + table.indices.count;
 #pragma unroll
     for (size_t i = 0; i < ITEMS; i++)
-        own[i] = i < tile.real_count ? entry{__ldcg(keys + i * WARP), __ldcg(positions + i * WARP)}
-                                     : entry{PADDING, 0};
+        own[i] = i < tile.real_count()
+                     ? entry{__ldcg(keys + i * WARP), __ldcg(positions + i * WARP)}
+                     : entry{PADDING, 0};
 }
 
 __device__ void reload_from_shared(const sort_tile &tile, items &own)
 {
-    const entry *entries = shared_area().entries + tile.first_place;
+    const entry *entries = shared_area().entries + tile.place(0);
 #pragma unroll
     for (size_t i = 0; i < ITEMS; i++)
-        own[i] = i < tile.real_count ? entries[i * WARP] : entry{PADDING, 0};
+        if (tile.handles(i))
+            own[i] = entries[i * WARP];
     __syncthreads();
 }
 
@@ -92,9 +106,10 @@ __device__ bool already_sorted(const sort_record &table, const sort_tile &tile, 
 {
     __shared__ uint32_t tile_disordered;
     uint32_t last = 0;
-    if (lane_id() == 0 && tile.real_count > 0 && tile.position(0) > 0)
-        with_index_loader(table.indices,
-                          [&](auto load) { last = uint32_t(load(tile.position(0) - 1)); });
+    if (lane_id() == 0 && tile.real_count() > 0 && tile.position(0) > 0)
+        with_index_loader(table.indices, [&](auto load) {
+            last = narrowed(load(index_address(table.indices, tile.position(0) - 1)));
+        });
     bool disordered = bad != 0;
 #pragma unroll
     for (const entry &item : own) {
@@ -117,7 +132,7 @@ __device__ void write_unmoved(const sort_record &table, const sort_tile &tile, c
     uint32_t *positions = keys + table.indices.count;
 #pragma unroll
     for (size_t i = 0; i < ITEMS; i++)
-        if (i < tile.real_count) {
+        if (i < tile.real_count()) {
             keys[i * WARP] = own[i].key;
             positions[i * WARP] = own[i].position;
         }
@@ -129,13 +144,14 @@ __device__ digit_share share_in_cluster(const digit_tables &digits, unsigned num
         return {0, digits.counts[threadIdx.x]};
     cluster_sync();
     digit_share share{};
-#pragma unroll
-    for (unsigned block = 0; block < SORT_MAX_CLUSTER; block++)
-        if (block < cluster_size()) {
-            const uint32_t count = cluster_read(&digits.counts[threadIdx.x], block);
-            share.before += block < number ? count : 0;
-            share.total += count;
-        }
+    /* Two at a time: the cluster's size is even, and there are no registers for more. */
+#pragma unroll 1
+    for (unsigned block = 0; block < cluster_size(); block += 2) {
+        const uint32_t first = cluster_read(&digits.counts[threadIdx.x], block);
+        const uint32_t second = cluster_read(&digits.counts[threadIdx.x], block + 1);
+        share.before += (block < number ? first : 0) + (block + 1 < number ? second : 0);
+        share.total += first + second;
+    }
     return share;
 }
 
@@ -210,7 +226,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS, 2)
     __syncthreads();
 #pragma unroll
     for (unsigned i = 0; i < ITEMS; i++)
-        if (i < tile.real_count)
+        if (i < tile.real_count())
             atomicAdd(&counts[digit_of(own[i].key, list.head.pass)], 1);
     __syncthreads();
     table.digit_counts[number * SORT_DIGITS + threadIdx.x] = counts[threadIdx.x];
