@@ -5,6 +5,7 @@ option(RAFTER_GPU "Build the GPU kernels, if nvcc 13 or later is found" ON)
 option(RAFTER_PYTHON "Build the Python package" OFF)
 option(RAFTER_TESTS "Build the C tests, which need cmocka, and the example" OFF)
 option(RAFTER_WERROR "Treat warnings as errors" OFF)
+set(RAFTER_NVCC "" CACHE FILEPATH "The nvcc to use, if not the one that scripts/find-nvcc.sh finds")
 set(RAFTER_KERNEL_DIR "" CACHE PATH "Another build's kernels folder, to use instead of running nvcc")
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -1,9 +1,8 @@
 # The short way in. CMakeLists.txt is the build itself.
 
 BUILD ?= build
-VENV ?= .venv
 CMAKE_FLAGS ?=
-PYTHON ?= $(shell [ -x $(VENV)/bin/python ] && echo $(abspath $(VENV))/bin/python || echo python3)
+PYTHON ?= $(shell [ -x .venv/bin/python ] && echo $(CURDIR)/.venv/bin/python || echo python3)
 
 .PHONY: run test test-gpu sanitize-gpu build setup compile compile-unless-moved lint clean
 .NOTPARALLEL:
@@ -22,18 +21,17 @@ sanitize-gpu: compile-unless-moved
 	scripts/sanitize-gpu.sh $(BUILD)
 
 lint: build
-	scripts/setup.sh $(VENV) --lint
-	scripts/lint.sh $(BUILD) $(VENV)
+	scripts/setup.sh --lint
+	scripts/lint.sh $(BUILD)
 
 build: setup compile
 
 setup:
-	scripts/setup.sh $(VENV)
+	scripts/setup.sh
 
 compile:
 	cmake -S . -B $(BUILD) -G Ninja -DRAFTER_TESTS=ON -DRAFTER_PYTHON=ON \
-	    -DPython_EXECUTABLE="$$(command -v $(PYTHON))" \
-	    -DRAFTER_NVCC="$$(scripts/find-nvcc.sh $(VENV))" $(CMAKE_FLAGS)
+	    -DPython_EXECUTABLE="$$(command -v $(PYTHON))" $(CMAKE_FLAGS)
 	cmake --build $(BUILD)
 
 # A build that was copied from another machine is tested as it is.

@@ -134,6 +134,18 @@ def print_host_times(group: Group) -> None:
     print(f"host time of a call on case A: select {select * 1e6:.0f}, add {add * 1e6:.0f}")
 
 
+def print_equal_index_times(device: torch.device) -> None:
+    """One hot row must not be much slower than the same work spread over the table."""
+    rows, count = 100000, 114688
+    for name, index in (
+        ("spread", torch.randint(rows, (count,), device=device)),
+        ("equal", torch.full((count,), rows // 2, device=device)),
+    ):
+        grads = torch.randn(count, 64, device=device)
+        group = Group([torch.empty(rows, 64, device=device)], [index], [grads])
+        print(f"add of {count} {name} indices: {time_add(group, device)['rafter'] * 1e6:.1f}")
+
+
 def main() -> None:
     device, quick = parse_device(__doc__)
     torch.manual_seed(0)
@@ -148,6 +160,7 @@ def main() -> None:
                 print(f"{operation:7}{case} {dtype!s:15}{times}  {ratios[-1]:6.2f}x", flush=True)
         mean = geometric_mean(ratios)
         print(f"{operation}: {mean:.2f}x in geometric mean, and at least {min(ratios):.2f}x")
+    print_equal_index_times(device)
     if device.type == "cuda":
         print_host_times(make_group("A", torch.float32, device, quick))
 

@@ -15,6 +15,7 @@ static const char usage[] =
     "                        [--bx LIST] [--tx LIST] [--vec LIST] [--json]\n\n"
     "Times B[i,j] = sum over k of A[i,k,j] in each launch shape, then the device's ceilings.\n\n"
     "  TARGET         cuda, cuda:N, cpu or a TVM tag; the best device if it is left out\n"
+    "  --device       another way to give the target\n"
     "  --dtype        a float or integer type (float32)\n"
     "  --xo --k --xi  the shape of A (1024, 64, 4096)\n"
     "  --bx           into how many parts xo is cut (8,16,32,64,128,256)\n"
@@ -53,7 +54,7 @@ static int parse(int argc, char **argv, struct request *request)
         {"--xi", .number = &sweep->args.xi}, {"--vec", .list = &sweep->vec},
         {"--target_host", .text = &ignored}, {"--rpc_host", .text = &remote},
         {"--rpc_port", .text = &remote},     {"--rpc_key", .text = &remote},
-        {"--export_func", .text = &remote},
+        {"--export_func", .text = &remote},  {"--device", .text = &request->target},
     };
     struct arguments arguments;
     TRY(parse_flags(argc, argv, flags, COUNT_OF(flags), &arguments));
@@ -63,10 +64,12 @@ static int parse(int argc, char **argv, struct request *request)
             EXIT_USAGE,
             "--rpc_host, --rpc_port, --rpc_key and --export_func are not supported: install "
             "Rafter on that host, and run this command there without them");
-    if (arguments.count > 1)
-        return FAIL(EXIT_USAGE, "there is one target, but got \"%s\" and \"%s\"",
-                    arguments.words[0], arguments.words[1]);
-    request->target = arguments.count ? arguments.words[0] : NULL;
+    for (int i = 0; i < arguments.count; i++) {
+        if (request->target)
+            return FAIL(EXIT_USAGE, "there is one target, but got \"%s\" and \"%s\"",
+                        request->target, arguments.words[i]);
+        request->target = arguments.words[i];
+    }
     return find_dtype(dtype, &sweep->args.dtype);
 }
 

@@ -50,10 +50,12 @@ void json_device(struct json *json, const char *key, const struct device *device
     json_integer(json, "processors", info->processors);
     json_integer(json, "memory_bytes", info->memory_bytes);
     json_integer(json, "cache_bytes", info->cache_bytes);
-    json_quantity(json, "compute_capability", info->compute_capability / 10.0);
+    char capability[32];
+    snprintf(capability, sizeof capability, "%d.%d", info->compute_capability / 10,
+             info->compute_capability % 10);
+    json_text(json, "compute_capability", info->compute_capability ? capability : NULL);
     json_quantity(json, "theoretical_bandwidth", info->theoretical_bandwidth);
-    if (*device->no_gpu)
-        json_text(json, "no_gpu", device->no_gpu);
+    json_text(json, "no_gpu", *device->no_gpu ? device->no_gpu : NULL);
     json_close(json, '}');
 }
 
@@ -75,7 +77,7 @@ void print_ceilings(const struct device *device, const rafter_bandwidth_rates *r
     print_rate("read", rates->read, theoretical, "");
     print_rate("write", rates->write, theoretical, "");
     print_rate("copy", rates->copy, theoretical, " (bytes count twice: read and written)");
-    print_rate("L2 read", rates->cache, 0, "");
+    print_rate("L2 read", rates->l2_read, 0, "");
     print_rate("host to device", rates->host_to_device, 0, " (page-locked; bytes count once)");
     print_rate("device to host", rates->device_to_host, 0, " (page-locked; bytes count once)");
     if (theoretical > 0)
@@ -93,7 +95,7 @@ void json_ceilings(struct json *json, const struct device *device,
     json_spread(json, "read", rates->read);
     json_spread(json, "write", rates->write);
     json_spread(json, "copy", rates->copy);
-    json_spread(json, "cache", rates->cache);
+    json_spread(json, "l2_read", rates->l2_read);
     json_spread(json, "host_to_device", rates->host_to_device);
     json_spread(json, "device_to_host", rates->device_to_host);
     json_open(json, "share_of_theoretical", '{');

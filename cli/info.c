@@ -17,29 +17,27 @@ static void report_unusable(struct json *json, const char *id)
     }
     json_open(json, NULL, '{');
     json_text(json, "id", id);
-    json_text(json, "unusable", rafter_last_error());
+    json_text(json, "reason", rafter_last_error());
     json_close(json, '}');
 }
 
-static void report_device(struct json *json, int number)
-{
-    struct device device;
-    if (device_describe(number, &device) != RAFTER_OK)
-        report_unusable(json, device.id);
-    else if (json)
-        json_device(json, NULL, &device);
-    else
-        print_device(&device);
-}
-
-static void report_devices(struct json *json)
+/* Reports the devices that are usable, or else those that are not. */
+static void report_devices(struct json *json, bool usable)
 {
     int count = 0;
-    report_device(json, RAFTER_CPU);
-    if (rafter_gpu_count(&count) != RAFTER_OK)
+    if (rafter_gpu_count(&count) != RAFTER_OK && !usable)
         report_unusable(json, "cuda");
-    for (int number = 0; number < count; number++)
-        report_device(json, number);
+    for (int number = RAFTER_CPU; number < count; number++) {
+        struct device device;
+        if ((device_describe(number, &device) == RAFTER_OK) != usable)
+            continue;
+        if (!usable)
+            report_unusable(json, device.id);
+        else if (json)
+            json_device(json, NULL, &device);
+        else
+            print_device(&device);
+    }
 }
 
 int info_command(int argc, char **argv)
@@ -57,12 +55,16 @@ int info_command(int argc, char **argv)
         json_open(&json, NULL, '{');
         json_text(&json, "version", rafter_version());
         json_open(&json, "devices", '[');
-        report_devices(&json);
+        report_devices(&json, true);
+        json_close(&json, ']');
+        json_open(&json, "unusable", '[');
+        report_devices(&json, false);
         json_close(&json, ']');
         json_close(&json, '}');
     } else {
         printf("rafter %s\n", rafter_version());
-        report_devices(NULL);
+        report_devices(NULL, true);
+        report_devices(NULL, false);
     }
     return EXIT_OK;
 }

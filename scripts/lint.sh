@@ -1,18 +1,18 @@
 #!/bin/bash
-# Checks the format, the lints and the types of all code: lint.sh BUILD VENV
+# Checks the format, the lints and the types of all code: lint.sh BUILD
 set -euo pipefail
 build=$1
-venv=$2
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 
 sources '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
-"$venv/bin/ruff" format --check --quiet
-"$venv/bin/ruff" check --quiet
-"$venv/bin/mypy"
+.venv/bin/ruff format --check --quiet
+.venv/bin/ruff check --quiet
+.venv/bin/mypy
 
-sources '*.c' | xargs -P "$(nproc)" -n 4 clang-tidy-22 --quiet -p "$build"
+sources '*.c' | xargs -P "$(nproc)" -n 4 clang-tidy-22 --quiet -p "$build" 2>&1 |
+    { grep -v 'Processing file' || true; }
 
-nvcc=$(scripts/find-nvcc.sh "$venv")
+nvcc=$(scripts/find-nvcc.sh)
 if [ -z "$nvcc" ]; then
     echo "SKIPPED clang-tidy on the kernels: there is no CUDA 13"
     exit

@@ -1,12 +1,11 @@
 #!/bin/bash
-# Installs what is missing, on Debian or Ubuntu: setup.sh VENV [--lint] [--nvcc]
+# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc]
 #
-# System packages come from apt, and Python's go into the virtual environment. nvcc comes from
+# System packages come from apt, and Python's go into .venv. nvcc comes from
 # NVIDIA's pip packages, if there is an NVIDIA driver (or --nvcc) and no CUDA 13 toolkit.
 set -euo pipefail
-venv=$1
-options=" ${*:2} "
-here=$(dirname "$0")
+cd "$(dirname "$0")/.."
+options=" $* "
 
 packages=()
 need() { "${@:2}" >/dev/null 2>&1 || packages+=("$1"); }
@@ -34,15 +33,15 @@ if ((${#packages[@]})); then
         apt-get install -qq --no-install-recommends ca-certificates "${packages[@]}" >/dev/null
 fi
 
-[ -x "$venv/bin/pip" ] || python3 -m venv "$venv"
-install() { "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "$@"; }
+[ -x .venv/bin/pip ] || python3 -m venv .venv
+install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
 install numpy pytest ml_dtypes
 if [[ $options == *" --lint "* ]]; then
     install ruff==0.17.8 mypy==2.5.0
 fi
 
 has_driver() { PATH=$PATH:/sbin ldconfig -p | grep 'libcuda\.so\.1' >/dev/null; }
-if [ -z "$("$here/find-nvcc.sh" "$venv")" ] && { [[ $options == *" --nvcc "* ]] || has_driver; }; then
+if [ -z "$(scripts/find-nvcc.sh)" ] && { [[ $options == *" --nvcc "* ]] || has_driver; }; then
     # All of 13.0: a driver cannot load PTX that is newer than itself.
     echo "Installing nvcc"
     install 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \

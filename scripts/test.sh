@@ -22,6 +22,10 @@ for source in tests/c/test_*.c; do
     ((PIPESTATUS[0] == 0)) || failed+=("$name")
 done
 [ -z "${2:-}" ] || "$2" -m pytest -q || failed+=(pytest)
+if [ -n "${2:-}" ] && "$RAFTER_BUILD/rafter" info | grep 'hopper path' >/dev/null; then
+    echo "== the GPU's Python tests again, on its portable path"
+    RAFTER_GPU_PATH=portable "$2" -m pytest -q -k 'cuda or graph or stream' || failed+=(portable)
+fi
 if ((${#failed[@]})); then
     echo "FAILED: ${failed[*]}" >&2
     exit 1

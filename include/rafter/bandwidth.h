@@ -21,8 +21,8 @@ typedef struct rafter_bandwidth_rates {
     int64_t bytes; /* The size of the buffer that was read, written and copied. */
     rafter_spread read;
     rafter_spread write;
-    rafter_spread copy;           /* Each byte counts twice: as read, and as written. */
-    rafter_spread cache;          /* Reading from L2. */
+    rafter_spread copy; /* Each byte counts twice: as read, and as written. */
+    rafter_spread l2_read;
     rafter_spread host_to_device; /* GPUs only. From page-locked memory; each byte counts once. */
     rafter_spread device_to_host;
 } rafter_bandwidth_rates;

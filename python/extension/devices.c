@@ -75,7 +75,7 @@ static PyObject *bandwidth(PyObject *module, PyObject *object)
     if (status != RAFTER_OK)
         return none_or_raise(status);
     return Py_BuildValue("NNNNNN", spread_tuple(rates.read), spread_tuple(rates.write),
-                         spread_tuple(rates.copy), spread_tuple(rates.cache),
+                         spread_tuple(rates.copy), spread_tuple(rates.l2_read),
                          spread_tuple(rates.host_to_device), spread_tuple(rates.device_to_host));
 }
 

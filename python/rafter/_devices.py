@@ -47,8 +47,7 @@ class Bandwidth:
     write: Rate
     copy: Rate
     """Each byte counts twice: as read, and as written."""
-    cache: Rate
-    """Reading from L2."""
+    l2_read: Rate
     host_to_device: Rate | None
     """From page-locked memory, with each byte counted once. None for the CPU."""
     device_to_host: Rate | None
@@ -86,7 +85,7 @@ def bandwidth(device: object = None) -> Bandwidth:
     a `torch.device`. None is the first usable GPU, or else the CPU.
     """
     number = _native.find_device(None if device is None else str(device))
-    read, write, copy, cache, up, down = (
+    read, write, copy, l2_read, up, down = (
         Rate(median=median, min=least, max=most)
         for median, least, most in _native.bandwidth(queue_for(number))
     )
@@ -95,7 +94,7 @@ def bandwidth(device: object = None) -> Bandwidth:
         read=read,
         write=write,
         copy=copy,
-        cache=cache,
+        l2_read=l2_read,
         host_to_device=up if up.median else None,
         device_to_host=down if down.median else None,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from . import _native
@@ -12,21 +12,20 @@ from ._frameworks import framework_of
 Array = TypeVar("Array")
 
 
-def _count_groups(out: Sequence[Any] | None, **arguments: Sequence[Any]) -> int:
-    """Check that each argument has one item for each group."""
-    if out is not None:
-        arguments["out"] = out
-    for name, value in arguments.items():
-        if not isinstance(value, (list, tuple)):
+def _groups(items: Any, name: str, count: int | None = None) -> Sequence[Any]:
+    """An argument as a list, checked to have one item for each of `count` groups."""
+    if not isinstance(items, (list, tuple)):
+        # An array would iterate over its rows, and a dict over its keys.
+        if not isinstance(items, Iterable) or hasattr(items, "shape") or hasattr(items, "keys"):
             raise TypeError(
-                f"{name} is of type {type(value).__name__}, but it must be a list or a tuple, "
+                f"{name} is of type {type(items).__name__}, but it must be a list "
                 "with one item for each group"
             )
-    count, *others = set(map(len, arguments.values()))
-    if others:
-        found = ", ".join(f"{name} has {len(value)}" for name, value in arguments.items())
-        raise ValueError(f"each argument needs one item for each group, but {found}")
-    return count
+        items = list(items)
+    if count is not None and len(items) != count:
+        raise ValueError(f"{name} has {len(items)} items, but there are {count} groups")
+    listed: Sequence[Any] = items
+    return listed
 
 
 def _check_types(name: str, arrays: Sequence[Any], out: Sequence[Any]) -> None:
@@ -45,12 +44,16 @@ def group_index_select(
 
     Tables may differ in shape, element type and strides, and indices in length. Indices are int32
     or int64 vectors. Results are contiguous, unless `out` gives other places to write them, such
-    as column slices of one matrix.
+    as column slices of one matrix. PyTorch results may be parts of one storage, so clone one before
+    resizing it or saving it alone.
 
     An index that is negative or too large gives a row of zeros and an `IndexError`: at once on the
     CPU, and later on a GPU (see `check`).
     """
-    if _count_groups(out, tables=tables, indices=indices) == 0:
+    tables = _groups(tables, "tables")
+    indices = _groups(indices, "indices", len(tables))
+    out = None if out is None else _groups(out, "out", len(tables))
+    if not tables:
         return []
     framework = framework_of(tables[0])
     tables = framework.inputs(tables, "tables")
@@ -67,9 +70,10 @@ def group_index_select(
     return results
 
 
-def _row_counts(rows: Sequence[int]) -> list[int]:
+def _row_counts(rows: Any, groups: int) -> list[int]:
     counts = []
-    for group, value in enumerate(rows):
+    listed = rows.tolist() if hasattr(rows, "tolist") else rows
+    for group, value in enumerate(_groups(listed, "rows", groups)):
         try:
             counts.append(operator.index(value))
         except TypeError:
@@ -98,11 +102,12 @@ def group_index_add(
     """
     if accumulate and out is None:
         raise ValueError("accumulate adds to out, but out is None")
-    if not isinstance(rows, (list, tuple)) and hasattr(rows, "tolist"):
-        rows = rows.tolist()
-    if _count_groups(out, grads=grads, indices=indices, rows=rows) == 0:
+    grads = _groups(grads, "grads")
+    indices = _groups(indices, "indices", len(grads))
+    out = None if out is None else _groups(out, "out", len(grads))
+    counts = _row_counts(rows, len(grads))
+    if not grads:
         return []
-    counts = _row_counts(rows)
     framework = framework_of(grads[0])
     grads = framework.inputs(grads, "grads")
     grad_views = framework.views(grads, "grads")

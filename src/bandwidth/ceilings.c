@@ -127,7 +127,7 @@ static rafter_status measure_shape(struct buffers *buffers, int shape,
     /* A prefix of a pattern is a pattern. */
     read.job.bytes = min64(backend_of(queue)->cached_bytes(queue), bytes);
     read.job.passes = 2 * bytes / read.job.bytes;
-    return read_pattern(buffers, read, "read from cache", &rates->cache);
+    return read_pattern(buffers, read, "read from cache", &rates->l2_read);
 }
 
 static rafter_status measure_bus(struct buffers *buffers, rafter_bandwidth_rates *rates)

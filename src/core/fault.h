@@ -15,10 +15,12 @@ struct fault {
     int64_t group, position, value, limit;
 };
 
-/* A queue's record, in host memory that the GPU can write. The first thread to set claimed fills
- * in the fault and then sets ready; the host clears both once it has reported it. */
+/* A queue's record, in host memory that the GPU can write. Atomics do not hold across the bus, so
+ * each counter has one side that writes it. The record is free while all three are equal. */
 struct fault_record {
-    uint32_t claimed, ready;
+    uint32_t claimed;  /* The GPU thread that advances this fills in the fault, */
+    uint32_t ready;    /* and then advances this. */
+    uint32_t reported; /* The host advances this. */
     struct fault fault;
 };
 

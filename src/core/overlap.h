@@ -17,7 +17,7 @@ struct array_list {
 /* Fails if a written array is found to overlap itself or any other.
  *
  * It never refuses disjoint arrays, however they interleave. It finds every overlap among
- * contiguous arrays and slices of one matrix; past that it is a guard, not a proof. */
+ * contiguous arrays and rectangles of one matrix; past that it is a guard, not a proof. */
 rafter_status check_overlap(const struct array_list *lists, int list_count);
 
 #endif

@@ -7,12 +7,15 @@
 /* The first fault stays until the host reports it; later ones are dropped. */
 __device__ inline void note_fault(fault_record *record, const fault &found)
 {
+    volatile fault_record *seen = record;
+    const uint32_t reported = seen->reported;
     /* The record is across the bus, where reads overlap but atomics go one at a time. */
-    if (*static_cast<volatile uint32_t *>(&record->claimed) || atomicExch(&record->claimed, 1))
+    if (seen->claimed != reported ||
+        atomicCAS(&record->claimed, reported, reported + 1) != reported)
         return;
     record->fault = found;
     __threadfence_system();
-    *static_cast<volatile uint32_t *>(&record->ready) = 1;
+    seen->ready = reported + 1;
 }
 
 #endif

@@ -38,7 +38,7 @@ struct add_plan plan_add(const struct index_group *group, bool accumulate)
         .rest = accumulate                             ? REST_KEPT
                 : rows > SPARSE_ROWS_PER_ENTRY * count ? REST_ZEROED_FIRST
                                                        : REST_ZEROED,
-        .sort_passes = (int)max64(1, ceil_div(bits_below(rows), SORT_DIGIT_BITS)),
+        .sort_passes = (int)ceil_div(bits_below(rows + 1), SORT_DIGIT_BITS),
     };
     plan.tiling = tile_sum(group->row_bytes, count, plan.rest == REST_ZEROED ? rows : 0);
     reserve(&plan, count * word * (plan.sort_passes > 1 ? 4 : 2));

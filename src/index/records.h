@@ -36,9 +36,6 @@ enum {
     SUM_ROW_SHIFT = 2,          /* Zeroing four rows weighs as much as one entry. */
 };
 
-/* The position of an entry whose index was out of range. It counts as zeros for row 0. */
-#define NO_POSITION 0xffffffffU
-
 struct list_head {
     struct fault_record *faults;
     uint16_t count;
@@ -78,7 +75,8 @@ struct select_record {
 };
 
 /* A table's entries are its (key, position) pairs: the row, and the place in the indices. They
- * stand in four arrays of count: sorted keys, sorted positions, and a spare of each. */
+ * stand in four arrays of count: sorted keys, sorted positions, and a spare of each. An index that
+ * is out of range gets the row count as its key, and that run's sum is dropped. */
 struct sort_record {
     struct index_vector indices;
     uint32_t *entries;

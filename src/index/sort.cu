@@ -54,7 +54,7 @@ __device__ unsigned load_indices(const sort_record &table, const sort_tile &tile
 #pragma unroll
     for (unsigned i = 0; i < ITEMS; i++)
         if (i < tile.real_count() && own[i].key >= uint32_t(table.indices.rows)) {
-            own[i] = {0, NO_POSITION};
+            own[i].key = uint32_t(table.indices.rows);
             bad |= 1U << i;
         }
     return bad;

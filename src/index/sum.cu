@@ -92,31 +92,37 @@ struct tile_sum {
         entries = shared.edges[1].entry - shared.edges[0].entry;
     }
 
+    __device__ const char *gradient(uint32_t position) const
+    {
+        return own.from + position * table.map.from_stride;
+    }
+
     __device__ void start_gather() const
     {
         const uint32_t *positions = table.entries + table.count + shared.edges[0].entry;
         for (unsigned first = own.slot; own.active && first < entries;
              first += GATHER_LOADS * own.slots) {
             uint32_t found[GATHER_LOADS];
-            raw pieces[GATHER_LOADS] = {};
 #pragma unroll
             for (unsigned i = 0, entry = first; i < GATHER_LOADS; i++, entry += own.slots)
-                found[i] = entry < entries ? positions[entry] : NO_POSITION;
-            const bool async = HAS_COPY_ASYNC<PIECE_BYTES> && !misaligned();
+                found[i] = positions[min(entry, entries - 1)];
+            raw pieces[GATHER_LOADS] = {};
+            if constexpr (!HAS_COPY_ASYNC<PIECE_BYTES>)
+#pragma unroll
+                for (unsigned i = 0; i < GATHER_LOADS; i++)
+                    pieces[i] = load(gradient(found[i]));
 #pragma unroll
             for (unsigned i = 0, entry = first; i < GATHER_LOADS; i++, entry += own.slots) {
-                const char *from = own.from + found[i] * table.map.from_stride;
-                if (found[i] == NO_POSITION)
+                if (entry >= entries)
                     continue;
-                if (!async)
-                    pieces[i] = load(from);
-                else if constexpr (HAS_COPY_ASYNC<PIECE_BYTES>)
-                    copy_async<PIECE_BYTES>(&in_lane<raw>(shared.stage, entry), from);
+                raw &to = in_lane<raw>(shared.stage, entry);
+                if constexpr (!HAS_COPY_ASYNC<PIECE_BYTES>)
+                    to = pieces[i];
+                else if (misaligned())
+                    to = load(gradient(found[i]));
+                else
+                    copy_async<PIECE_BYTES>(&to, gradient(found[i]));
             }
-#pragma unroll
-            for (unsigned i = 0, entry = first; i < GATHER_LOADS; i++, entry += own.slots)
-                if (entry < entries && (!async || found[i] == NO_POSITION))
-                    in_lane<raw>(shared.stage, entry) = pieces[i];
         }
     }
 
@@ -232,6 +238,8 @@ struct tile_sum {
 
     __device__ void write_row(uint32_t row, sums total) const
     {
+        if (row == table.rows)
+            return;
         char *to = own.to + row * table.map.to_stride;
         if (table.accumulate)
             total.add(bit_cast<piece>(load(to)));
@@ -262,12 +270,14 @@ struct tile_sum {
     {
         const uint32_t first = shared.sharing[side][0];
         const uint32_t count = shared.sharing[side][1] - first + 1;
-        const unsigned elements = N * __syncthreads_count(own.active && own.slot == 0);
+        const unsigned present = N * __syncthreads_count(own.active && own.slot == 0);
+        const unsigned elements = N * table.map.lanes;
         const unsigned ways = min(min(count, MAX_WAYS), SUM_THREADS / elements);
-        if (const unsigned way = threadIdx.x / elements; way < ways) {
-            const unsigned element = threadIdx.x - way * elements;
+        const unsigned way = threadIdx.x / elements;
+        if (const unsigned element = threadIdx.x - way * elements;
+            way < ways && element < present) {
             const auto *next = reinterpret_cast<const sum *>(partials(first + way, 0)) + element;
-            const size_t step = size_t(2) * N * ways * table.map.chunks * table.map.lanes;
+            const size_t step = size_t(2) * ways * elements * table.map.chunks;
             sum total = reinterpret_cast<const sum *>(partials(first + way, way == 0))[element];
 #pragma unroll 1
             for (uint32_t done = way + ways; done < count; done += PARTIAL_LOADS * ways) {
@@ -281,7 +291,7 @@ struct tile_sum {
                 for (const sum term : terms)
                     total += term;
             }
-            reinterpret_cast<sum *>(shared.stage)[way * N * table.map.lanes + element] = total;
+            reinterpret_cast<sum *>(shared.stage)[threadIdx.x] = total;
         }
         __syncthreads();
         if (own.active && own.slot == 0) {

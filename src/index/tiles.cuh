@@ -11,7 +11,7 @@
 /* Where a tile starts. */
 struct tile_edge {
     uint32_t entry, row;
-    uint32_t split; /* The edge cuts the run of row - 1. */
+    uint32_t split; /* The edge cuts a run. */
 };
 
 __device__ inline uint32_t row_weight(const sum_record &table, uint32_t row)
@@ -50,7 +50,7 @@ __device__ inline tile_edge find_edge(const sum_record &table, uint32_t tile)
     const uint32_t next = edge.entry + lane_id();
     const unsigned overhang =
         __popc(__ballot_sync(ALL_LANES, next < table.count && keys[next] == previous));
-    edge.row = max(edge.row, previous + 1);
+    edge.row = min(max(edge.row, previous + 1), table.rows);
     edge.split = overhang > SUM_OVERHANG;
     edge.entry += edge.split ? 0 : overhang;
     return edge;

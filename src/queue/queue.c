@@ -61,11 +61,15 @@ rafter_status rafter_queue_check(const rafter_queue *queue)
 {
     REQUIRE(queue);
     struct fault_record *record = queue->faults;
-    /* The exchange lets one of several checking threads report the fault. */
-    if (!record || !__atomic_load_n(&record->ready, __ATOMIC_ACQUIRE) ||
-        !__atomic_exchange_n(&record->ready, 0, __ATOMIC_ACQ_REL))
+    if (!record)
+        return RAFTER_OK;
+    uint32_t reported = __atomic_load_n(&record->reported, __ATOMIC_ACQUIRE);
+    if (__atomic_load_n(&record->ready, __ATOMIC_ACQUIRE) == reported)
         return RAFTER_OK;
     const struct fault fault = record->fault;
-    __atomic_store_n(&record->claimed, 0, __ATOMIC_RELEASE);
-    return fault_report(&fault);
+    /* Of several threads that check at once, one reports the fault. */
+    return __atomic_compare_exchange_n(&record->reported, &reported, reported + 1, false,
+                                       __ATOMIC_ACQ_REL, __ATOMIC_RELAXED)
+               ? fault_report(&fault)
+               : RAFTER_OK;
 }

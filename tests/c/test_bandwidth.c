@@ -26,7 +26,7 @@ TEST(every_ceiling_is_measured)
         assert_measured(rates.read);
         assert_measured(rates.write);
         assert_measured(rates.copy);
-        assert_measured(rates.cache);
+        assert_measured(rates.l2_read);
         if (test_device == RAFTER_CPU) {
             assert_true(rates.host_to_device.max == 0 && rates.device_to_host.max == 0);
         } else {

@@ -83,7 +83,7 @@ TEST(runs_of_every_length_are_right)
 TEST(every_way_of_sorting_is_right)
 {
     const int64_t counts[] = {1, 511, 513, 4096, 4097, 8192, 8193, 30000, 65536, 65537, 200000};
-    const int64_t rows[] = {1, 512, 513, 262144, 262145};
+    const int64_t rows[] = {1, 511, 512, 262143, 262144};
     for (int i = 0; i < COUNT_OF(counts); i++) {
         struct group_spec specs[COUNT_OF(rows) + 1];
         for (int j = 0; j < COUNT_OF(rows); j++)
@@ -182,35 +182,42 @@ TEST(infinity_and_nan_stay_in_their_own_elements)
     }
 }
 
-/* Runs the first group's values in other layouts, and beside other groups. */
-TEST(the_same_input_gives_the_same_bits)
+/* Runs the same values in other layouts, on other numbers of threads and beside other groups. */
+static void check_same_bits(struct group_spec spec)
 {
-    enum { ROWS = 500, COUNT = 20000, WIDTH = 20 };
-    const struct group_spec spec = {MATRIX(ROWS, COUNT, WIDTH), .pattern = SKEWED,
-                                    .fractions = true};
     struct call first = call_make(ADD, 1, &spec);
+    const struct group *original = &first.groups[0];
     assert_ok(call_run(&first));
     call_check(&first);
-    const int layouts[] = {CONTIGUOUS, CONTIGUOUS, SHIFTED, TRANSPOSED | PADDED, MISALIGNED};
+    const int layouts[] = {CONTIGUOUS,           SHIFTED,    MISALIGNED,
+                           TRANSPOSED,           TRANSPOSED, TRANSPOSED | PADDED,
+                           TRANSPOSED | REVERSED};
     const char *const threads[] = {"1", "2", "3", "7", "16"};
     for (int run = 0; run < COUNT_OF(layouts); run++) {
         struct group_spec specs[] = {spec, random_spec(ADD)};
         specs[0].from_layout = specs[0].to_layout = layouts[run];
         struct call again = call_make(ADD, 1 + run % 2, specs);
-        for (int64_t i = 0; i < (int64_t)COUNT * WIDTH; i++) {
-            set_index(&again, 0, i / WIDTH, first.groups[0].index_values[i / WIDTH]);
-            memcpy(array_at(&again.groups[0].from, i), array_at(&first.groups[0].from, i), 4);
+        for (int64_t i = 0; i < spec.count * original->width; i++) {
+            set_index(&again, 0, i / original->width, original->index_values[i / original->width]);
+            memcpy(array_at(&again.groups[0].from, i), array_at(&original->from, i), 4);
         }
-        setenv("RAFTER_NUM_THREADS", threads[run], 1);
+        setenv("RAFTER_NUM_THREADS", threads[run % COUNT_OF(threads)], 1);
         assert_ok(call_run(&again));
         unsetenv("RAFTER_NUM_THREADS");
         call_check(&again);
-        for (int64_t i = 0; i < (int64_t)ROWS * WIDTH; i++)
-            assert_memory_equal(array_at(&again.groups[0].to, i), array_at(&first.groups[0].to, i),
-                                4);
+        for (int64_t i = 0; i < spec.rows * original->width; i++)
+            assert_memory_equal(array_at(&again.groups[0].to, i), array_at(&original->to, i), 4);
         call_free(&again);
     }
     call_free(&first);
+}
+
+TEST(the_same_input_gives_the_same_bits)
+{
+    check_same_bits(
+        (struct group_spec){MATRIX(500, 20000, 20), .pattern = SKEWED, .fractions = true});
+    /* The strides decide which elements share the last, shorter chunk. */
+    check_same_bits((struct group_spec){1, 2100, 3, {3, 5, 10}, .fractions = true});
 }
 
 TEST(the_callers_scratch_suffices_at_any_alignment_and_content)

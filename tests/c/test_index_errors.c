@@ -54,6 +54,17 @@ TEST(indices_that_are_all_bad_give_one_error)
     }
 }
 
+TEST(a_bad_index_leaves_every_row_alone_to_the_bit)
+{
+    struct call call = call_make(ACCUMULATE, 1, &(struct group_spec){.rows = 3, .count = 1});
+    for (int64_t row = 0; row < 3; row++)
+        memcpy(array_at(&call.groups[0].to, row), &(float){-0.0F}, sizeof(float));
+    set_index(&call, 0, 0, 3);
+    assert_fails(call_run(&call), RAFTER_ERROR_INDEX, "index 3");
+    call_check(&call);
+    call_free(&call);
+}
+
 TEST(empty_groups_give_empty_results_and_zero_gradients)
 {
     const struct group_spec specs[] = {
@@ -151,6 +162,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_bad_index_is_named_and_the_rest_is_done),
         cmocka_unit_test(indices_that_are_all_bad_give_one_error),
+        cmocka_unit_test(a_bad_index_leaves_every_row_alone_to_the_bit),
         cmocka_unit_test(empty_groups_give_empty_results_and_zero_gradients),
         cmocka_unit_test(indices_into_a_table_with_no_rows_are_an_error),
         cmocka_unit_test(a_bad_argument_is_named_and_nothing_is_written),

@@ -17,7 +17,7 @@ def test_info_shows_each_device_and_its_path(command):
     assert lines[0] == f"rafter {rafter.__version__}"
     assert re.match(r"cpu: .*, baseline path, \d+ thread", lines[1])
     listed = json.loads(command("info", "--json").stdout)["devices"]
-    assert [d["id"] for d in listed if "unusable" not in d] == [d.id for d in rafter.devices()]
+    assert [d["id"] for d in listed] == [d.id for d in rafter.devices()]
 
 
 def test_info_says_why_there_is_no_gpu(command):
@@ -66,7 +66,16 @@ def test_a_small_size_warns_and_an_impossible_shape_is_skipped(command, device):
 
 
 def test_json_has_it_all(command, device):
-    words = ["bandwidth", device, *SMALL, "--vec", "2,3,8", "--dtype", "bfloat16", "--json"]
+    words = [
+        "bandwidth",
+        f"--device={device}",
+        *SMALL,
+        "--vec",
+        "2,3,8",
+        "--dtype",
+        "bfloat16",
+        "--json",
+    ]
     report = json.loads(command(*words).stdout)
     sweep, ceilings = report["sweep"], report["ceilings"]
     assert (sweep["bytes"], sweep["dtype"]) == (8 * 5 * 256 * 2, "bfloat16")

@@ -22,7 +22,7 @@ def test_bandwidth_gives_each_rate(device):
         found.read,
         found.write,
         found.copy,
-        found.cache,
+        found.l2_read,
         *(bus if device != "cpu" else []),
     ]:
         assert 0 < rate.min <= rate.median <= rate.max

@@ -107,7 +107,11 @@ def test_bad_arguments_are_named(kind):
         (TypeError, "tables is of type .* must be a list", lambda: select(table, [index])),
         (TypeError, r"indices\[0\] is a builtins.NoneType", lambda: select([table], [None])),
         (TypeError, r"rows\[0\] is 4.0", lambda: add([table], [index], [4.0])),
-        (ValueError, "tables has 2, indices has 1", lambda: select([table, table], [index])),
+        (
+            ValueError,
+            "indices has 1 items, but there are 2",
+            lambda: select([table, table], [index]),
+        ),
         (ValueError, r"indices\[0\] is float64", lambda: select([table], [table[0]])),
         (ValueError, r"tables\[0\] has no axes", lambda: select([kind.put(1.0)], [index])),
         (ValueError, r"indices\[0\] has no axes", lambda: select([table], [kind.put(1)])),

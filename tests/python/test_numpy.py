@@ -20,6 +20,11 @@ def test_select_takes_any_element_type(dtype):
     )
 
 
+def test_a_field_called_mask_is_no_mask():
+    table = np.rec.fromarrays([[1, 2], [3, 4]], names="value,mask")
+    assert rafter.group_index_select([table], [[1]])[0].tolist() == [(2, 4)]
+
+
 def test_read_only_misaligned_and_oddly_strided_inputs_work():
     values = np.arange(12, dtype="float32").reshape(4, 3)
     misaligned = np.frombuffer(b"." + values.tobytes(), "float32", offset=1).reshape(4, 3)

@@ -51,6 +51,15 @@ def test_a_gradient_is_never_lost_silently(torch):
         loss.backward()
 
 
+def test_a_parameter_list_is_a_group_and_a_sparse_tensor_is_named(torch):
+    tables, index = torch.nn.ParameterList([torch.ones(3, 2)]), [torch.tensor([2])]
+    with torch.no_grad():
+        assert rafter.group_index_select(tables, index)[0].tolist() == [[1, 1]]
+    for table in (torch.eye(3).to_sparse(), torch.empty(3, device="meta")):
+        with pytest.raises(ValueError, match=r"tables\[0\] is sparse, quantised or has no data"):
+            rafter.group_index_select([table], index)
+
+
 def test_frameworks_do_not_mix(torch):
     with pytest.raises(TypeError, match=r"indices\[0\] is a numpy.ndarray"):
         rafter.group_index_select([torch.ones(2)], [np.array([0])])

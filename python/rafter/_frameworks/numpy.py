@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,7 +64,7 @@ class NumPy(Framework):
 
     def _exportable(self, array: Any, name: str, any_type: bool, written: bool) -> Any:
         dtype = array.dtype
-        if hasattr(array, "mask"):
+        if isinstance(array, getattr(sys.modules.get("numpy.ma"), "MaskedArray", ())):
             raise TypeError(f"{name} is a masked array, whose mask would be lost: fill it first")
         if written and not array.flags.writeable:
             raise ValueError(f"{name} is read-only")

@@ -51,9 +51,20 @@ class Torch(Framework):
     def views(
         self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
-        if not self.exchanges:
-            arrays = [self.module.utils.dlpack.to_dlpack(tensor.detach()) for tensor in arrays]
-        return _native.make_views(arrays, argument, any_type)
+        try:
+            sources = arrays if self.exchanges else list(map(self._capsule, arrays))
+            return _native.make_views(sources, argument, any_type)
+        except (RuntimeError, BufferError):
+            for item, tensor in enumerate(arrays):
+                if tensor.layout != self.module.strided or tensor.is_meta or tensor.is_quantized:
+                    raise ValueError(
+                        f"{argument}[{item}] is sparse, quantised or has no data, but this call "
+                        "takes plain tensors"
+                    ) from None
+            raise
+
+    def _capsule(self, tensor: Any) -> Any:
+        return self.module.utils.dlpack.to_dlpack(tensor.detach())
 
     def empty_rows(
         self, arrays: Sequence[Any], views: _native._Views, lengths: list[int]

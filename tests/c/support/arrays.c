@@ -8,14 +8,14 @@ enum { MARGIN_BYTES = 64 };
 /* Returns the elements that the array spans, and in *first where its first one lies. */
 static int64_t choose_strides(rafter_array *view, int layout, int64_t *first)
 {
-    int order[RAFTER_MAX_RANK] = {0};
+    int order[RAFTER_MAX_RANK] = {0}; /* Of the axes, from the innermost. */
     for (int i = 0; i < view->rank; i++) {
         const int64_t place = layout & TRANSPOSED ? random_below(i + 1) : i;
         order[i] = order[place];
-        order[place] = i;
+        order[place] = (int)view->rank - 1 - i;
     }
     int64_t span = layout & PADDED && random_below(4) == 0 ? 2 : 1;
-    for (int64_t i = min64(view->rank, RAFTER_MAX_RANK) - 1; i >= 0; i--) {
+    for (int i = 0; i < view->rank; i++) {
         const int64_t length = max64(view->shape[order[i]], 1);
         const bool reversed = layout & REVERSED && random_below(2);
         view->strides[order[i]] = reversed ? -span : span;
