@@ -181,7 +181,8 @@ struct tile_sum {
         const unsigned side = warp_id() / 2;
         if (side >= 2 || !leaves_partial(side))
             return;
-        const uint32_t found = find_sharing_tile(table, shared.edges[side], warp_id() % 2 == 0);
+        const uint32_t found =
+            find_sharing_tile(table, tile + side, shared.edges[side], warp_id() % 2 == 0);
         if (lane_id() == 0)
             shared.sharing[side][warp_id() % 2] = found;
     }

@@ -56,17 +56,22 @@ __device__ inline tile_edge find_edge(const sum_record &table, uint32_t tile)
     return edge;
 }
 
-/* The first, or else the last, of the tiles that share the run which this edge cuts. */
-__device__ inline uint32_t find_sharing_tile(const sum_record &table, const tile_edge &edge,
-                                             bool first)
+/* The first, or else the last, of the tiles that share the run which is cut where this tile starts.
+ * Within a run the edges are tile_weight entries apart, so only those places need a look. */
+__device__ inline uint32_t find_sharing_tile(const sum_record &table, uint32_t tile,
+                                             const tile_edge &edge, bool first)
 {
     const uint32_t *keys = table.entries;
     const uint32_t row = keys[edge.entry];
-    const uint32_t found =
-        warp_search(first ? 0 : edge.entry, first ? edge.entry : table.count,
-                    [&](uint32_t entry) { return keys[entry] >= (first ? row : row + 1); });
-    const uint32_t entry = first ? found : found - 1 - SUM_OVERHANG;
-    return (entry + row_weight(table, row)) / table.tile_weight;
+    const auto leaves_run_whole = [&](uint32_t further) {
+        const int64_t distance = (int64_t(further) + 1) * table.tile_weight;
+        const int64_t entry = edge.entry + (first ? -distance - 1 : distance + SUM_OVERHANG);
+        return entry < 0 || entry >= table.count || keys[entry] != row;
+    };
+    uint32_t more_cuts = warp_search(0, WARP, leaves_run_whole);
+    if (more_cuts == WARP)
+        more_cuts = warp_search(WARP, table.tiles, leaves_run_whole);
+    return first ? tile - 1 - more_cuts : tile + more_cuts;
 }
 
 #endif
