@@ -74,8 +74,9 @@ __device__ inline void store_bytewise(char *to, T value)
 
 /* A store that will not be read again soon, so that L2 evicts it first. */
 template <int BYTES>
-__device__ inline void store_streaming(char *to, word<BYTES> value)
+__device__ inline void store_streaming(void *to, word<BYTES> value)
 {
+    /* NOLINTBEGIN(bugprone-branch-clone): the check does not read assembly. */
     if constexpr (BYTES == 16)
         asm volatile("st.global.cs.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(value.x),
                      "r"(value.y), "r"(value.z), "r"(value.w));
@@ -87,6 +88,7 @@ __device__ inline void store_streaming(char *to, word<BYTES> value)
         asm volatile("st.global.cs.u16 [%0], %1;" ::"l"(to), "h"(value));
     else
         asm volatile("st.global.cs.u8 [%0], %1;" ::"l"(to), "r"(unsigned(value)));
+    /* NOLINTEND(bugprone-branch-clone) */
 }
 
 __device__ inline unsigned lane_id()
@@ -157,6 +159,7 @@ __device__ inline void copy_async_wait()
 
 /* Adds one to a counter, and returns what it held. With a barrier on each side, the block's earlier
  * writes are visible to later arrivals, and it sees those of the earlier ones. */
+/* NOLINTNEXTLINE(readability-non-const-parameter): the assembly writes to it. */
 __device__ inline uint32_t count_arrival(uint32_t *counter)
 {
     uint32_t earlier = 0;
