@@ -109,7 +109,7 @@ def group_index_add(
     if not grads:
         return []
     framework = framework_of(grads[0])
-    grads = framework.inputs(grads, "grads")
+    grads = framework.real_inputs(grads, "grads")
     grad_views = framework.views(grads, "grads")
     index_views = framework.views(framework.integer_inputs(indices, "indices"), "indices")
     if out is None:

@@ -35,6 +35,8 @@ def test_lazy_conjugates_and_negations_are_resolved(torch, device):
     index = [torch.tensor([1, 0], device=device)]
     assert rafter.group_index_select([table.conj()], index)[0].tolist() == [3 - 4j, 1 - 2j]
     assert rafter.group_index_add([table.conj().imag], index, [2])[0].tolist() == [-4, -2]
+    with pytest.raises(ValueError, match=r"grads\[0\] is complex64"):
+        rafter.group_index_add([table.conj()], index, [2])
     with pytest.raises(ValueError, match="lazily conjugated"):
         rafter.group_index_select([table], index, out=[table.clone().conj()])
 

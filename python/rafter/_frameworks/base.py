@@ -33,6 +33,10 @@ class Framework(ABC):
         self.require_own(arrays, argument)
         return arrays
 
+    def real_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        """As `inputs`, for an argument that is refused if it is complex."""
+        return self.inputs(arrays, argument)
+
     def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
         """As `inputs`, for an argument that is refused unless it holds integers."""
         return self.inputs(arrays, argument)

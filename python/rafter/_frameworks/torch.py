@@ -21,8 +21,15 @@ class Torch(Framework):
         self.exchanges = _native.has_exchange_api(self.array_type)
 
     def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
-        if self._any_lazy(arrays, argument):
-            return [tensor.resolve_conj().resolve_neg() for tensor in arrays]
+        arrays = self.real_inputs(arrays, argument)
+        if any(map(self.array_type.is_conj, arrays)):
+            return [tensor.resolve_conj() for tensor in arrays]
+        return arrays
+
+    def real_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+        self._require_untracked(arrays, argument)
+        if any(map(self.array_type.is_neg, arrays)):
+            return [tensor.resolve_neg() for tensor in arrays]
         return arrays
 
     def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
@@ -30,14 +37,13 @@ class Torch(Framework):
         return arrays
 
     def outputs(self, arrays: Sequence[Any], argument: str) -> list[Any]:
-        if self._any_lazy(arrays, argument):
+        if self.inputs(arrays, argument) is not arrays:
             raise ValueError(f"{argument} holds a lazily conjugated or negated view: resolve it")
         # Autograd must learn that a tensor which it saved is about to change.
         self.module.autograd.graph.increment_version(arrays)
         return list(arrays)
 
-    def _any_lazy(self, tensors: Sequence[Any], argument: str) -> bool:
-        """Check the tensors, and say whether one holds other values than its memory does."""
+    def _require_untracked(self, tensors: Sequence[Any], argument: str) -> None:
         self.require_own(tensors, argument)
         if self.module.is_grad_enabled() and any(map(_requires_grad, tensors)):
             item = list(map(_requires_grad, tensors)).index(True)
@@ -45,8 +51,6 @@ class Torch(Framework):
                 f"{argument}[{item}] requires grad, but autograd does not record this call: "
                 "detach it, or call under torch.no_grad() or in a torch.autograd.Function"
             )
-        kind = self.array_type
-        return any(map(kind.is_conj, tensors)) or any(map(kind.is_neg, tensors))
 
     def views(
         self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
