@@ -107,10 +107,11 @@ struct tile_sum {
             for (unsigned i = 0, entry = first; i < GATHER_LOADS; i++, entry += own.slots)
                 found[i] = positions[min(entry, entries - 1)];
             raw pieces[GATHER_LOADS] = {};
-            if constexpr (!HAS_COPY_ASYNC<PIECE_BYTES>)
+            if constexpr (!HAS_COPY_ASYNC<PIECE_BYTES>) {
 #pragma unroll
                 for (unsigned i = 0; i < GATHER_LOADS; i++)
                     pieces[i] = load(gradient(found[i]));
+            }
 #pragma unroll
             for (unsigned i = 0, entry = first; i < GATHER_LOADS; i++, entry += own.slots) {
                 if (entry >= entries)
