@@ -115,23 +115,30 @@ def time_add(group: Group, device: torch.device) -> dict[str, float]:
     return seconds
 
 
-def host_seconds(work: Work) -> float:
-    """What a call costs the host, freeing its results included."""
-    laps = []
-    for _ in range(20):
+def host_seconds(work: Work) -> tuple[float, float]:
+    """What a call costs the host, and what it costs to free its results."""
+    calls, frees = [], []
+    for _ in range(50):
+        # Few enough that no launch waits for room in the stream.
         for _ in range(20):
             start = time.perf_counter()
-            work()
-            laps.append(time.perf_counter() - start)
+            results = work()
+            returned = time.perf_counter()
+            del results
+            frees.append(time.perf_counter() - returned)
+            calls.append(returned - start)
         rafter.synchronize()
-    return statistics.median(laps)
+    return statistics.median(calls), statistics.median(frees)
 
 
 def print_host_times(group: Group) -> None:
     rows = [len(table) for table in group.tables]
-    select = host_seconds(lambda: rafter.group_index_select(group.tables, group.indices))
-    add = host_seconds(lambda: rafter.group_index_add(group.grads, group.indices, rows))
-    print(f"host time of a call on case A: select {select * 1e6:.0f}, add {add * 1e6:.0f}")
+    for name, work in (
+        ("select", lambda: rafter.group_index_select(group.tables, group.indices)),
+        ("add", lambda: rafter.group_index_add(group.grads, group.indices, rows)),
+    ):
+        call, free = host_seconds(work)
+        print(f"host time of {name} on case A: {call * 1e6:.0f}, and {free * 1e6:.0f} to free")
 
 
 def print_equal_index_times(device: torch.device) -> None:
