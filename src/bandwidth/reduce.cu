@@ -13,6 +13,18 @@ namespace
 constexpr int FLIGHT_BYTES = 128;
 constexpr int MAX_LOADS = 16;
 
+/* A is read once, so it passes by L1. */
+template <typename Piece>
+__device__ Piece load_once(const Piece *from)
+{
+    using unit = word<alignof(Piece)>;
+    unit units[sizeof(Piece) / sizeof(unit)];
+#pragma unroll
+    for (unsigned i = 0; i < sizeof(Piece) / sizeof(unit); i++)
+        units[i] = __ldcg(reinterpret_cast<const unit *>(from) + i);
+    return bit_cast<Piece>(units);
+}
+
 template <typename T, int VEC>
 __device__ void reduce(const reduce_job &job)
 {
@@ -38,7 +50,7 @@ __device__ void reduce(const reduce_job &job)
             piece pieces[LOADS];
 #pragma unroll
             for (int i = 0; i < LOADS; i++, a += pitch)
-                pieces[i] = *a;
+                pieces[i] = load_once(a);
 #pragma unroll
             for (int i = 0; i < LOADS; i++)
                 total.add(pieces[i]);
