@@ -93,9 +93,24 @@ static int refuse(PyObject *exception, const struct reader *reader, Py_ssize_t i
     return 0;
 }
 
+/* Fills a zeroed view in place: a group's call makes about a hundred. */
+static void describe(const struct dl_tensor *tensor, int device, rafter_dtype dtype,
+                     rafter_array *array)
+{
+    array->data = tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+    array->device = device;
+    array->dtype = dtype;
+    array->rank = tensor->rank;
+    uint64_t packed = 1;
+    for (int axis = tensor->rank - 1; axis >= 0; axis--) {
+        array->shape[axis] = tensor->shape[axis];
+        array->strides[axis] = tensor->strides ? tensor->strides[axis] : (int64_t)packed;
+        packed *= (uint64_t)tensor->shape[axis];
+    }
+}
+
 static int read_array(struct reader *reader, PyObject *source, Py_ssize_t i, struct views *views)
 {
-    rafter_array *array = &views->arrays[i];
     struct dl_tensor tensor;
     rafter_dtype dtype = RAFTER_BOOL;
     if (!read_tensor(reader, source, &tensor))
@@ -108,12 +123,8 @@ static int read_array(struct reader *reader, PyObject *source, Py_ssize_t i, str
                       "has an element type that this call cannot take");
     if (tensor.rank > RAFTER_MAX_RANK)
         return refuse(PyExc_ValueError, reader, i, "has more than 8 axes: reshape it");
-    *array =
-        rafter_array_view(tensor.data ? (char *)tensor.data + tensor.byte_offset : NULL,
-                          on_cpu ? RAFTER_CPU : tensor.device_id, dtype, tensor.rank, tensor.shape);
+    describe(&tensor, on_cpu ? RAFTER_CPU : tensor.device_id, dtype, &views->arrays[i]);
     views->types[i] = (uint32_t)tensor.lanes << 16 | (uint32_t)tensor.bits << 8 | tensor.code;
-    for (int axis = 0; tensor.strides && axis < tensor.rank; axis++)
-        array->strides[axis] = tensor.strides[axis];
     return 1;
 }
 

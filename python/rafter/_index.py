@@ -71,15 +71,15 @@ def group_index_select(
 
 
 def _row_counts(rows: Any, groups: int) -> list[int]:
-    counts = []
-    listed = rows.tolist() if hasattr(rows, "tolist") else rows
-    for group, value in enumerate(_groups(listed, "rows", groups)):
-        try:
-            counts.append(operator.index(value))
-        except TypeError:
-            raise TypeError(f"rows[{group}] is {value!r}, but it must be an integer") from None
-        if counts[-1] < 0:
-            raise ValueError(f"rows[{group}] is {value}, but it cannot be negative")
+    listed = _groups(rows.tolist() if hasattr(rows, "tolist") else rows, "rows", groups)
+    unread = iter(listed)
+    try:
+        counts = list(map(operator.index, unread))
+    except TypeError:
+        group = groups - 1 - len(list(unread))
+        raise TypeError(f"rows[{group}] is {listed[group]!r}, but it must be an integer") from None
+    if counts and (least := min(counts)) < 0:
+        raise ValueError(f"rows[{counts.index(least)}] is {least}, but it cannot be negative")
     return counts
 
 

@@ -106,7 +106,7 @@ def test_bad_arguments_are_named(kind):
     cases = [
         (TypeError, "tables is of type .* must be a list", lambda: select(table, [index])),
         (TypeError, r"indices\[0\] is a builtins.NoneType", lambda: select([table], [None])),
-        (TypeError, r"rows\[0\] is 4.0", lambda: add([table], [index], [4.0])),
+        (TypeError, r"rows\[1\] is 4.0", lambda: add([table] * 4, [index] * 4, [4, 4.0, 4, 4])),
         (
             ValueError,
             "indices has 1 items, but there are 2",
@@ -118,7 +118,7 @@ def test_bad_arguments_are_named(kind):
         (ValueError, r"out\[0\] is .*int64", lambda: select([table], [index], out=[index])),
         (ValueError, "shares memory", lambda: select([table], [index], out=[table])),
         (ValueError, r"grads\[0\] is int64", lambda: add([index], [index], [4])),
-        (ValueError, r"rows\[0\] is -1", lambda: add([table], [index], [-1])),
+        (ValueError, r"rows\[1\] is -1", lambda: add([table] * 3, [index] * 3, [4, -1, 4])),
         (ValueError, r"rows\[0\] is 5", lambda: add([table], [index], [5], out=[other])),
         (ValueError, "out is None", lambda: add([table], [index], [4], accumulate=True)),
         (ValueError, "8 axes", lambda: select([kind.put(np.ones((1,) * 9))], [index])),

@@ -66,6 +66,8 @@ class Framework(ABC):
         return queue_for(device)
 
     def require_own(self, arrays: Sequence[Any], argument: str) -> None:
+        if list(map(type, arrays)).count(self.array_type) == len(arrays):
+            return
         for item, array in enumerate(arrays):
             if not isinstance(array, self.array_type):
                 raise self.foreign(array, f"{argument}[{item}]")
