@@ -20,7 +20,6 @@ enum {
     LANES = VECTOR_BYTES / sizeof(uint64_t),
     STRIP_ELEMENTS = 2048, /* Their sums stay in the L1 cache. */
     PREFETCH_BYTES = 2048, /* Ahead of the sums: about what a core can have in flight. */
-    CACHE_LINE_BYTES = 64,
 };
 
 typedef uint64_t vector __attribute__((vector_size(VECTOR_BYTES), may_alias));

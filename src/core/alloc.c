@@ -1,12 +1,12 @@
 #include "core/alloc.h"
 
+#include "core/cpu.h"
 #include "core/error.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
 
 enum {
-    CACHE_LINE_BYTES = 64,
     HUGE_PAGE_BYTES = 2 << 20,
 };
 

@@ -4,6 +4,8 @@
 
 #include <rafter/core.h>
 
+enum { CACHE_LINE_BYTES = 64 };
+
 enum cpu_path { CPU_BASELINE, CPU_AVX2, CPU_AVX512 };
 
 /* The best path that the processor has, or the one that RAFTER_CPU_PATH names. */

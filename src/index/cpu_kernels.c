@@ -7,7 +7,7 @@
 #include "core/arith.h"
 #include "core/element.h"
 
-enum { PREFETCH_DISTANCE = 8, PREFETCH_BYTES = 256, CACHE_LINE_BYTES = 64 };
+enum { PREFETCH_DISTANCE = 8, PREFETCH_BYTES = 256 };
 
 union sums {
     float narrow[STRIP_ELEMENTS];

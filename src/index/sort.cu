@@ -3,7 +3,7 @@
  * A radix sort from the lowest digit (radix.cuh), over only the bits that the table needs. A table
  * that fits one block stays in shared memory between passes. One that fits a cluster trades its
  * digit counts there, and also takes one launch. A longer one takes three launches a pass.
- * Bound by shared-memory bandwidth. */
+ * Bound by integer arithmetic. */
 #include "index/radix.cuh"
 
 extern __shared__ uint4 dynamic_shared[];
