@@ -2,6 +2,7 @@
 #ifndef RAFTER_RAFTER_H
 #define RAFTER_RAFTER_H
 
+#include "addmm.h"
 #include "bandwidth.h"
 #include "core.h"
 #include "index.h"

@@ -108,13 +108,23 @@ static rafter_status check_against(const struct outputs *outputs, int64_t limit,
     return RAFTER_OK;
 }
 
+static int64_t length_of(const struct array_list *list)
+{
+    return list->count == ONE_ARRAY ? 1 : list->count;
+}
+
+static struct array_name name_in(const struct array_list *list, int64_t i)
+{
+    return (struct array_name){list->argument, list->count == ONE_ARRAY ? -1 : i};
+}
+
 static rafter_status collect_outputs(const struct array_list *list, struct outputs *outputs)
 {
-    for (int64_t i = 0; i < list->count; i++) {
+    for (int64_t i = 0; i < length_of(list); i++) {
         if (array_elements(&list->arrays[i]) == 0)
             continue;
         struct footprint *print = &outputs->prints[outputs->count++];
-        print->name = (struct array_name){list->argument, i};
+        print->name = name_in(list, i);
         if (find_footprint(&list->arrays[i], print))
             return REFUSE("%s has strides that put several elements in one place, but an output "
                           "needs a place for each",
@@ -140,10 +150,10 @@ static rafter_status check_outputs(struct outputs *outputs)
 
 static rafter_status check_inputs(const struct array_list *list, const struct outputs *outputs)
 {
-    for (int64_t i = 0; i < list->count; i++) {
+    for (int64_t i = 0; i < length_of(list); i++) {
         if (array_elements(&list->arrays[i]) == 0)
             continue;
-        struct footprint print = {.name = {list->argument, i}};
+        struct footprint print = {.name = name_in(list, i)};
         find_footprint(&list->arrays[i], &print);
         int64_t low = 0;
         for (int64_t high = outputs->count; low < high;) {
@@ -175,7 +185,7 @@ rafter_status check_overlap(const struct array_list *lists, int list_count)
 {
     size_t written = 0;
     for (int i = 0; i < list_count; i++)
-        written += lists[i].written ? (size_t)lists[i].count : 0;
+        written += lists[i].written ? (size_t)length_of(&lists[i]) : 0;
     struct outputs outputs = {.prints = host_alloc(written, sizeof *outputs.prints),
                               .reach = host_alloc(written, sizeof *outputs.reach)};
     const rafter_status status = outputs.prints && outputs.reach

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* The count of an argument that is an array, not a list of them. */
+enum { ONE_ARRAY = -1 };
+
 /* An argument that holds count arrays, each with a checked layout. */
 struct array_list {
     const char *argument;
