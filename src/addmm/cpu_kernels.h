@@ -1,0 +1,47 @@
+/* The arithmetic of the CPU product, built for each instruction set. */
+#ifndef RAFTER_ADDMM_CPU_KERNELS_H
+#define RAFTER_ADDMM_CPU_KERNELS_H
+
+#include "addmm/problem.h"
+#include "core/cpu.h"
+
+enum {
+    /* The part of k that is packed at once: a tile's rows of x stay in the L1 cache. */
+    STEP_DEPTH = 256,
+    /* Rows of x that are packed at once: whole tiles, and whole cache lines of a column. */
+    STRIP_ROWS = 96,
+    /* Floats between packed rows of x. The extra line spreads them over the cache's sets. */
+    STRIP_STRIDE = STEP_DEPTH + CACHE_LINE_BYTES / sizeof(float),
+};
+
+/* A rectangle of a matrix. */
+struct region {
+    int64_t row, col, rows, cols;
+};
+
+/* A row of tiles of the output, over one step of k. */
+struct tile_row {
+    struct region region;
+    int64_t depth;
+    const float *x, *w; /* Packed. */
+    float *sums;        /* Tile after tile, each row-major. */
+    bool resume;        /* The sums hold earlier steps. */
+    bool finish;        /* The totals go through the epilogue, instead of to the sums. */
+};
+
+extern const struct addmm_cpu_kernels {
+    int64_t tile_rows, tile_cols;
+    /* The most that one task takes. A step of w for these columns stays in the L2 cache, and the
+     * rows repay packing it. */
+    int64_t block_rows, block_cols;
+    /* Row-major, with zeros up to a whole tile. */
+    void (*pack_x)(const struct addmm_problem *problem, struct region region, float *to);
+    /* Row-major panels of tile_cols columns, with zeros up to a whole one. */
+    void (*pack_w)(const struct addmm_problem *problem, struct region region, float *to);
+    void (*multiply)(const struct addmm_problem *problem, const struct tile_row *row);
+    /* Adds a tile's parts, which are stride floats apart, in order, and finishes it. */
+    void (*join)(const struct addmm_problem *problem, struct region tile, const float *sums,
+                 int64_t parts, int64_t stride);
+} CPU_TABLES(addmm_cpu_kernels);
+
+#endif

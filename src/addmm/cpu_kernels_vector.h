@@ -1,0 +1,78 @@
+/* The vectors and the tile of the instruction set that is being compiled. */
+#ifndef RAFTER_ADDMM_CPU_KERNELS_VECTOR_H
+#define RAFTER_ADDMM_CPU_KERNELS_VECTOR_H
+
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+/* A tile's sums take three quarters of the registers. ZIP lists the lanes that interleave two
+ * vectors, from lane i of each. */
+#if defined(__AVX512F__)
+enum { LANES = 16, TILE_ROWS = 12, BLOCK_COLS = 512 };
+#define ZIP(i) ZIP_4(i), ZIP_4((i) + 2), ZIP_4((i) + 4), ZIP_4((i) + 6)
+#elif defined(__AVX2__)
+enum { LANES = 8, TILE_ROWS = 6, BLOCK_COLS = 256 };
+#define ZIP(i) ZIP_4(i), ZIP_4((i) + 2)
+#else
+enum { LANES = 4, TILE_ROWS = 6, BLOCK_COLS = 256 };
+#define ZIP(i) ZIP_4(i)
+#endif
+#define ZIP_4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
+
+enum { TILE_VECTORS = 2, TILE_COLS = TILE_VECTORS * LANES, TILE_FLOATS = TILE_ROWS * TILE_COLS };
+
+typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+typedef uint32_t vector_bits __attribute__((vector_size(sizeof(vector))));
+typedef int32_t vector_mask __attribute__((vector_size(sizeof(vector))));
+
+/* GCC has Clang's form only from version 12. */
+#if defined(__clang__)
+#define SHUFFLE(a, b, lanes) __builtin_shufflevector(a, b, lanes)
+#else
+#define SHUFFLE(a, b, lanes) __builtin_shuffle(a, b, (vector_mask){lanes})
+#endif
+
+INLINE vector splat(float value)
+{
+    return value - (vector){0};
+}
+
+INLINE vector choose(vector_mask mask, vector yes, vector no)
+{
+    return (vector)((mask & (vector_mask)yes) | (~mask & (vector_mask)no));
+}
+
+INLINE vector magnitude(vector value)
+{
+    return (vector)((vector_mask)value & INT32_MAX);
+}
+
+INLINE vector_mask first_lanes(int32_t count)
+{
+    vector_mask lanes;
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        lanes[i] = i;
+    return lanes < count;
+}
+
+/* Each round of interleaving moves one bit of the row's number into the lane's. */
+INLINE void transpose_square(vector rows[LANES])
+{
+    UNROLLED
+    for (int round = 0; round < __builtin_ctz(LANES); round++) {
+        vector zipped[LANES];
+        UNROLLED
+        for (int64_t i = 0; i < LANES / 2; i++) {
+            zipped[2 * i] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP(0));
+            zipped[2 * i + 1] = SHUFFLE(rows[i], rows[i + LANES / 2], ZIP(LANES / 2));
+        }
+        UNROLLED
+        for (int i = 0; i < LANES; i++)
+            rows[i] = zipped[i];
+    }
+}
+
+#endif
