@@ -25,25 +25,22 @@ static PyObject *group_index_select(PyObject *module, PyObject *arguments)
     return none_or_raise(WITHOUT_GIL(rafter_group_index_select(queue, &args)));
 }
 
-/* The scratch is views of one vector of bytes. */
 static int parse_add(PyObject *arguments, const rafter_queue **queue,
                      rafter_group_index_add_args *args)
 {
     const struct views *grads = NULL;
     const struct views *indices = NULL;
     const struct views *out = NULL;
-    const struct views *scratch = NULL;
+    struct scratch scratch = {0};
     int accumulate = 0;
     if (!PyArg_ParseTuple(arguments, "O&O&O&O&p|O&", to_queue, queue, to_views, &grads, to_views,
-                          &indices, to_views, &out, &accumulate, to_views, &scratch) ||
+                          &indices, to_views, &out, &accumulate, to_scratch, &scratch) ||
         !same_count(grads, indices, out))
         return 0;
     *args = (rafter_group_index_add_args){sizeof *args,    grads->count, grads->arrays,
                                           indices->arrays, out->arrays,  .accumulate = accumulate};
-    if (scratch) {
-        args->scratch = scratch->arrays[0].data;
-        args->scratch_bytes = (size_t)scratch->arrays[0].shape[0];
-    }
+    args->scratch = scratch.data;
+    args->scratch_bytes = scratch.bytes;
     return 1;
 }
 

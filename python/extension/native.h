@@ -27,9 +27,15 @@ struct views {
     PyObject *sources;
 };
 
+struct scratch {
+    void *data;
+    size_t bytes;
+};
+
 /* Converters for the "O&" format. */
 int to_queue(PyObject *object, const rafter_queue **queue);
 int to_views(PyObject *object, const struct views **views);
+int to_scratch(PyObject *object, struct scratch *scratch); /* From views of one vector of bytes. */
 
 extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[];
 

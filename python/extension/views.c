@@ -33,7 +33,7 @@ static const struct {
 };
 
 struct reader {
-    const char *argument;
+    PyObject *names; /* That of a list, or a tuple with one for each array. */
     bool
         any_type; /* The elements are only moved, so any type of the same size stands for theirs. */
     PyTypeObject *type;
@@ -62,7 +62,17 @@ static const struct dl_exchange_api *find_exchange_api(PyObject *type)
     return api && api->major == DL_MAJOR_VERSION && api->view_object ? api : NULL;
 }
 
-static int read_tensor(struct reader *reader, PyObject *source, struct dl_tensor *tensor)
+static int refuse(PyObject *exception, const struct reader *reader, Py_ssize_t i, const char *fault)
+{
+    if (PyTuple_Check(reader->names) && i < PyTuple_Size(reader->names))
+        PyErr_Format(exception, "%S %s", PyTuple_GetItem(reader->names, i), fault);
+    else
+        PyErr_Format(exception, "%S[%zd] %s", reader->names, i, fault);
+    return 0;
+}
+
+static int read_tensor(struct reader *reader, PyObject *source, Py_ssize_t i,
+                       struct dl_tensor *tensor)
 {
     if (PyCapsule_IsValid(source, "dltensor")) {
         *tensor = *(const struct dl_tensor *)PyCapsule_GetPointer(source, "dltensor");
@@ -82,15 +92,7 @@ static int read_tensor(struct reader *reader, PyObject *source, struct dl_tensor
     }
     if (reader->api)
         return reader->api->view_object(source, tensor) == 0;
-    PyErr_Format(PyExc_TypeError, "%s holds %R, which is not a DLPack 1.x array", reader->argument,
-                 reader->type);
-    return 0;
-}
-
-static int refuse(PyObject *exception, const struct reader *reader, Py_ssize_t i, const char *fault)
-{
-    PyErr_Format(exception, "%s[%zd] %s", reader->argument, i, fault);
-    return 0;
+    return refuse(PyExc_TypeError, reader, i, "is not a DLPack 1.x array");
 }
 
 /* Fills a zeroed view in place: a group's call makes about a hundred. */
@@ -113,7 +115,7 @@ static int read_array(struct reader *reader, PyObject *source, Py_ssize_t i, str
 {
     struct dl_tensor tensor;
     rafter_dtype dtype = RAFTER_BOOL;
-    if (!read_tensor(reader, source, &tensor))
+    if (!read_tensor(reader, source, i, &tensor))
         return 0;
     const bool on_cpu = tensor.device_type == DL_CPU || tensor.device_type == DL_CUDA_HOST;
     if (!on_cpu && tensor.device_type != DL_CUDA && tensor.device_type != DL_CUDA_MANAGED)
@@ -162,7 +164,7 @@ static PyObject *make_views(PyObject *module, PyObject *arguments)
     PyObject *sources = NULL;
     struct reader reader = {0};
     int any_type = 0;
-    if (!PyArg_ParseTuple(arguments, "Osp", &sources, &reader.argument, &any_type))
+    if (!PyArg_ParseTuple(arguments, "OOp", &sources, &reader.names, &any_type))
         return NULL;
     reader.any_type = any_type;
     struct views *views = calloc(1, sizeof *views);
@@ -180,6 +182,15 @@ int to_views(PyObject *object, const struct views **views)
 {
     *views = PyCapsule_GetPointer(object, views_name);
     return *views != NULL;
+}
+
+int to_scratch(PyObject *object, struct scratch *scratch)
+{
+    const struct views *views = NULL;
+    if (!to_views(object, &views))
+        return 0;
+    *scratch = (struct scratch){views->arrays[0].data, (size_t)views->arrays[0].shape[0]};
+    return 1;
 }
 
 static PyObject *mark_bfloat16(PyObject *module, PyObject *arguments)

@@ -125,6 +125,6 @@ def group_index_add(
                 )
     queue = framework.queue(_native.first_device(grad_views))
     call = (queue, grad_views, index_views, out_views, accumulate)
-    scratch = framework.empty_bytes(grads[0], _native.group_index_add_scratch(*call))
-    _native.group_index_add(*call, framework.views([scratch], "scratch", written=True))
+    scratch = framework.scratch(grads[0], _native.group_index_add_scratch(*call))
+    _native.group_index_add(*call, scratch)
     return results

@@ -13,6 +13,13 @@ from .._queues import queue_for
 
 _ARRAY_TYPES = {"numpy": "ndarray", "torch": "Tensor", "cupy": "ndarray"}
 
+# The name of an argument that is a list of arrays, or those of arguments that are one array each.
+Names = str | tuple[str, ...]
+
+
+def name_of(names: Names, item: int) -> str:
+    return f"{names}[{item}]" if isinstance(names, str) else names[item]
+
 
 def package_of(array: object) -> str | None:
     for package, name in _ARRAY_TYPES.items():
@@ -28,27 +35,27 @@ class Framework(ABC):
         self.module: Any = importlib.import_module(self.package)
         self.array_type: Any = getattr(self.module, _ARRAY_TYPES[self.package])
 
-    def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+    def inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
         """Check an argument that is read, and resolve what a view could not express."""
-        self.require_own(arrays, argument)
+        self.require_own(arrays, names)
         return arrays
 
-    def real_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+    def real_inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
         """As `inputs`, for an argument that is refused if it is complex."""
-        return self.inputs(arrays, argument)
+        return self.inputs(arrays, names)
 
-    def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
+    def integer_inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
         """As `inputs`, for an argument that is refused unless it holds integers."""
-        return self.inputs(arrays, argument)
+        return self.inputs(arrays, names)
 
-    def outputs(self, arrays: Sequence[Any], argument: str) -> list[Any]:
+    def outputs(self, arrays: Sequence[Any], names: Names) -> list[Any]:
         """Check an argument that is about to be written."""
-        self.require_own(arrays, argument)
+        self.require_own(arrays, names)
         return list(arrays)
 
     @abstractmethod
     def views(
-        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+        self, arrays: Sequence[Any], names: Names, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
         """With `any_type` the elements are only moved, so their meaning does not matter."""
 
@@ -60,17 +67,21 @@ class Framework(ABC):
 
     @abstractmethod
     def empty_bytes(self, beside: Any, count: int) -> Any:
-        """A vector of bytes on an array's device, which may be dropped once work is enqueued."""
+        """A vector of bytes on an array's device."""
+
+    def scratch(self, beside: Any, count: int) -> _native._Views:
+        """Bytes on an array's device, which may be dropped once work is enqueued."""
+        return self.views([self.empty_bytes(beside, count)], "scratch", written=True)
 
     def queue(self, device: int) -> _native._Queue:
         return queue_for(device)
 
-    def require_own(self, arrays: Sequence[Any], argument: str) -> None:
+    def require_own(self, arrays: Sequence[Any], names: Names) -> None:
         if list(map(type, arrays)).count(self.array_type) == len(arrays):
             return
         for item, array in enumerate(arrays):
             if not isinstance(array, self.array_type):
-                raise self.foreign(array, f"{argument}[{item}]")
+                raise self.foreign(array, name_of(names, item))
 
     def foreign(self, array: object, name: str) -> TypeError:
         kind = type(array)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _native
 from .._queues import queue_for
-from .base import Framework
+from .base import Framework, Names
 
 # Asks the exporter not to order anything, since the work goes on its own current stream.
 _NO_SYNC = -1
@@ -15,10 +15,10 @@ class CuPy(Framework):
     package = "cupy"
 
     def views(
-        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+        self, arrays: Sequence[Any], names: Names, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
         capsules = [array.__dlpack__(stream=_NO_SYNC) for array in arrays]
-        return _native.make_views(capsules, argument, any_type)
+        return _native.make_views(capsules, names, any_type)
 
     def empty_rows(
         self, arrays: Sequence[Any], views: _native._Views, lengths: list[int]

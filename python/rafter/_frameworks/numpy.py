@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _native
-from .base import Framework
+from .base import Framework, Names, name_of
 
 # The types that DLPack carries, by NumPy's character codes.
 _PLAIN_TYPES = "?bBhHiIlLqQefdFD"
@@ -39,8 +39,8 @@ def _is_bfloat16(dtype: Any) -> bool:
 class NumPy(Framework):
     package = "numpy"
 
-    def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
-        return [self._as_array(array, f"{argument}[{item}]") for item, array in enumerate(arrays)]
+    def inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
+        return [self._as_array(array, name_of(names, item)) for item, array in enumerate(arrays)]
 
     def _as_array(self, array: Any, name: str) -> Any:
         if isinstance(array, (list, tuple, range)):
@@ -50,13 +50,13 @@ class NumPy(Framework):
         return array
 
     def views(
-        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+        self, arrays: Sequence[Any], names: Names, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
         capsules = [
-            self._exportable(array, f"{argument}[{item}]", any_type, written).__dlpack__()
+            self._exportable(array, name_of(names, item), any_type, written).__dlpack__()
             for item, array in enumerate(arrays)
         ]
-        views = _native.make_views(capsules, argument, any_type)
+        views = _native.make_views(capsules, names, any_type)
         for item, array in enumerate(arrays):
             if _is_bfloat16(array.dtype):
                 _native.mark_bfloat16(views, item)

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import attrgetter, is_
 from typing import Any
 
 from .. import _native
 from .._queues import queue_for
-from .base import Framework
+from .base import Framework, Names, name_of
 
 _requires_grad = attrgetter("requires_grad")
 
@@ -20,49 +20,51 @@ class Torch(Framework):
         super().__init__()
         self.exchanges = _native.has_exchange_api(self.array_type)
 
-    def inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
-        arrays = self.real_inputs(arrays, argument)
+    def inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
+        arrays = self.real_inputs(arrays, names)
         if any(map(self.array_type.is_conj, arrays)):
             return [tensor.resolve_conj() for tensor in arrays]
         return arrays
 
-    def real_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
-        self._require_untracked(arrays, argument)
+    def real_inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
+        self._require_untracked(arrays, names)
         if any(map(self.array_type.is_neg, arrays)):
             return [tensor.resolve_neg() for tensor in arrays]
         return arrays
 
-    def integer_inputs(self, arrays: Sequence[Any], argument: str) -> Sequence[Any]:
-        self.require_own(arrays, argument)
+    def integer_inputs(self, arrays: Sequence[Any], names: Names) -> Sequence[Any]:
+        self.require_own(arrays, names)
         return arrays
 
-    def outputs(self, arrays: Sequence[Any], argument: str) -> list[Any]:
-        if self.inputs(arrays, argument) is not arrays:
-            raise ValueError(f"{argument} holds a lazily conjugated or negated view: resolve it")
+    def outputs(self, arrays: Sequence[Any], names: Names) -> list[Any]:
+        resolved = self.inputs(arrays, names)
+        if resolved is not arrays:
+            name = name_of(names, list(map(is_, arrays, resolved)).index(False))
+            raise ValueError(f"{name} is a lazily conjugated or negated view: resolve it")
         # Autograd must learn that a tensor which it saved is about to change.
         self.module.autograd.graph.increment_version(arrays)
         return list(arrays)
 
-    def _require_untracked(self, tensors: Sequence[Any], argument: str) -> None:
-        self.require_own(tensors, argument)
+    def _require_untracked(self, tensors: Sequence[Any], names: Names) -> None:
+        self.require_own(tensors, names)
         if self.module.is_grad_enabled() and any(map(_requires_grad, tensors)):
             item = list(map(_requires_grad, tensors)).index(True)
             raise ValueError(
-                f"{argument}[{item}] requires grad, but autograd does not record this call: "
+                f"{name_of(names, item)} requires grad, but autograd does not record this call: "
                 "detach it, or call under torch.no_grad() or in a torch.autograd.Function"
             )
 
     def views(
-        self, arrays: Sequence[Any], argument: str, *, any_type: bool = False, written: bool = False
+        self, arrays: Sequence[Any], names: Names, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
         try:
             sources = arrays if self.exchanges else list(map(self._capsule, arrays))
-            return _native.make_views(sources, argument, any_type)
+            return _native.make_views(sources, names, any_type)
         except (RuntimeError, BufferError):
             for item, tensor in enumerate(arrays):
                 if tensor.layout != self.module.strided or tensor.is_meta or tensor.is_quantized:
                     raise ValueError(
-                        f"{argument}[{item}] is sparse, quantised or has no data, but this call "
+                        f"{name_of(names, item)} is sparse, quantised or has no data, but this call "
                         "takes plain tensors"
                     ) from None
             raise
