@@ -37,6 +37,7 @@ int to_queue(PyObject *object, const rafter_queue **queue);
 int to_views(PyObject *object, const struct views **views);
 int to_scratch(PyObject *object, struct scratch *scratch); /* From views of one vector of bytes. */
 
-extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[];
+extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[],
+    addmm_methods[];
 
 #endif

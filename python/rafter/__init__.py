@@ -5,6 +5,7 @@ they enqueue their work on the framework's current stream and do not wait for it
 """
 
 from . import _native
+from ._addmm import addmm
 from ._devices import Bandwidth, Device, Rate, bandwidth, devices
 from ._index import group_index_add, group_index_select
 from ._queues import check, synchronize
@@ -15,6 +16,7 @@ __all__ = [
     "Bandwidth",
     "Device",
     "Rate",
+    "addmm",
     "bandwidth",
     "check",
     "devices",

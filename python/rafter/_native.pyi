@@ -29,3 +29,17 @@ def group_index_add_scratch(
 def group_index_add(
     queue: _Queue, grads: _Views, indices: _Views, out: _Views, accumulate: bool, scratch: _Views, /
 ) -> None: ...
+def product_shape(inputs: _Views, /) -> tuple[int, int]: ...
+def addmm(
+    queue: _Queue,
+    inputs: _Views,
+    outputs: _Views,
+    alpha: float,
+    beta: float,
+    activation: int,
+    activation_cols: int | None,
+    allow_tf32: bool,
+    scratch: _Views = ...,
+    /,
+) -> int:
+    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""

@@ -66,6 +66,14 @@ class Framework(ABC):
         """Contiguous arrays like these, but with other lengths of the first axis."""
 
     @abstractmethod
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> Any:
+        """A contiguous array with this one's type and device."""
+
+    @abstractmethod
+    def one_like(self, array: Any) -> Any:
+        """The number 1, with no axes, and with this array's type and device."""
+
+    @abstractmethod
     def empty_bytes(self, beside: Any, count: int) -> Any:
         """A vector of bytes on an array's device."""
 

@@ -29,6 +29,14 @@ class CuPy(Framework):
                 for array, length in zip(arrays, lengths, strict=True)
             ]
 
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> Any:
+        with array.device:
+            return self.module.empty(shape, array.dtype)
+
+    def one_like(self, array: Any) -> Any:
+        with array.device:
+            return self.module.ones((), array.dtype)
+
     def empty_bytes(self, beside: Any, count: int) -> Any:
         with beside.device:
             return self.module.empty(count, "uint8")

@@ -95,5 +95,11 @@ class NumPy(Framework):
             for array, length in zip(arrays, lengths, strict=True)
         ]
 
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> Any:
+        return self.module.empty(shape, array.dtype)
+
+    def one_like(self, array: Any) -> Any:
+        return self.module.ones((), array.dtype)
+
     def empty_bytes(self, beside: Any, count: int) -> Any:
         return self.module.empty(count, "uint8")

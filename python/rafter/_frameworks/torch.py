@@ -64,8 +64,8 @@ class Torch(Framework):
             for item, tensor in enumerate(arrays):
                 if tensor.layout != self.module.strided or tensor.is_meta or tensor.is_quantized:
                     raise ValueError(
-                        f"{name_of(names, item)} is sparse, quantised or has no data, but this call "
-                        "takes plain tensors"
+                        f"{name_of(names, item)} is sparse, quantised or has no data, but this "
+                        "call takes plain tensors"
                     ) from None
             raise
 
@@ -86,6 +86,12 @@ class Torch(Framework):
             for item, part in zip(items, parts, strict=True):
                 results[item] = part
         return results
+
+    def empty_like(self, array: Any, shape: tuple[int, ...]) -> Any:
+        return array.new_empty(shape)
+
+    def one_like(self, array: Any) -> Any:
+        return array.new_ones(())
 
     def empty_bytes(self, beside: Any, count: int) -> Any:
         return beside.new_empty(count, dtype=self.module.uint8)
