@@ -5,14 +5,12 @@ Times are in microseconds, and the ratio is the faster peer's time over Rafter's
 
 import importlib
 import importlib.util
-import statistics
-import time
 from dataclasses import dataclass
 
 import torch
 
 import rafter
-from timing import Work, geometric_mean, median_seconds, parse_device, replayed
+from timing import Work, geometric_mean, host_seconds, median_seconds, parse_device, replayed
 
 # Tables, rows, the columns that the tables cycle through, and indices for each table.
 CASES = {
@@ -113,22 +111,6 @@ def time_add(group: Group, device: torch.device) -> dict[str, float]:
         if not ((result - exact).abs() <= allowed).all():
             raise SystemExit("a sum is wrong")
     return seconds
-
-
-def host_seconds(work: Work) -> tuple[float, float]:
-    """What a call costs the host, and what it costs to free its results."""
-    calls, frees = [], []
-    for _ in range(50):
-        # Few enough that no launch waits for room in the stream.
-        for _ in range(20):
-            start = time.perf_counter()
-            results = work()
-            returned = time.perf_counter()
-            del results
-            frees.append(time.perf_counter() - returned)
-            calls.append(returned - start)
-        rafter.synchronize()
-    return statistics.median(calls), statistics.median(frees)
 
 
 def print_host_times(group: Group) -> None:

@@ -15,18 +15,23 @@ Work = Callable[[], object]
 FLUSH_BYTES = 256 << 20
 
 
-def parse_device(description: str | None) -> tuple[torch.device, bool]:
-    """Read the command line, name the device, and return it and whether to be quick."""
-    parser = argparse.ArgumentParser(description=description)
+def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Read the command line, which gains --device and --quick, and name the device."""
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--quick", action="store_true", help="run smaller cases")
     arguments = parser.parse_args()
-    device = torch.empty(0, device=arguments.device).device
+    device = arguments.device = torch.empty(0, device=arguments.device).device
     if device.type == "cuda":
         torch.cuda.set_device(device)
     own = next(found for found in rafter.devices() if found.id == str(device))
     print(f"{own.name}, {own.path} path; Rafter {rafter.__version__}, PyTorch {torch.__version__}")
-    return device, arguments.quick
+    return arguments
+
+
+def parse_device(description: str | None) -> tuple[torch.device, bool]:
+    """For a script with no arguments of its own: the device, and whether to be quick."""
+    arguments = parse_arguments(argparse.ArgumentParser(description=description))
+    return arguments.device, arguments.quick
 
 
 def replayed(work: Work, device: torch.device) -> Work:
@@ -57,15 +62,33 @@ def _lap(work: Work, flush: torch.Tensor) -> Callable[[], float]:
     return lambda: before.elapsed_time(after) * 1e-3
 
 
-def median_seconds(works: dict[str, Work], device: torch.device) -> dict[str, float]:
+def median_seconds(
+    works: dict[str, Work], device: torch.device, repeats: int | None = None
+) -> dict[str, float]:
     flush = torch.ones(FLUSH_BYTES // 4, device=device)
     for work in works.values():
         work()
-    repeats = 21 if device.type == "cuda" else 3
+    repeats = repeats or (21 if device.type == "cuda" else 3)
     laps = [{name: _lap(work, flush) for name, work in works.items()} for _ in range(repeats)]
     if device.type == "cuda":
         torch.cuda.synchronize()
     return {name: statistics.median(lap[name]() for lap in laps) for name in works}
+
+
+def host_seconds(work: Work) -> tuple[float, float]:
+    """What a call costs the host, and what it costs to free its results."""
+    calls, frees = [], []
+    for _ in range(50):
+        # Few enough that no launch waits for room in the stream.
+        for _ in range(20):
+            start = time.perf_counter()
+            results = work()
+            returned = time.perf_counter()
+            del results
+            frees.append(time.perf_counter() - returned)
+            calls.append(returned - start)
+        rafter.synchronize()
+    return statistics.median(calls), statistics.median(frees)
 
 
 def geometric_mean(values: Iterable[float]) -> float:
