@@ -15,6 +15,7 @@ static const struct operation {
 } operations[] = {
     {"bandwidth", bench_bandwidth},
     {"index", bench_index},
+    {"addmm", bench_addmm},
 };
 
 static void print_usage(void)
@@ -28,6 +29,13 @@ static void print_usage(void)
     printf("\n  --device   cuda, cuda:N or cpu; the best device if it is left out\n"
            "  --json     print everything as JSON, in seconds and bytes per second\n"
            "  --quick    run smaller cases, which are further from their floors\n");
+}
+
+int bench_allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
+                   const int64_t *shape, rafter_array *array)
+{
+    *array = rafter_array_view(NULL, bench->device.number, dtype, rank, shape);
+    return checked(rafter_alloc(bench->device.queue, bytes_of(array), &array->data));
 }
 
 int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_queue *, void *),
@@ -47,12 +55,23 @@ int bench_report(struct bench *bench, const struct bench_result *result)
     bench->results = grown;
     grown[bench->result_count++] = *result;
     if (!bench->as_json) {
-        printf("%-10s %-24s %11.1f %11.1f %6.0f%% %6.1f%%\n", result->operation, result->name,
+        printf("%-10s %-24s %11.1f %11.1f %6.0f%% %6.1f%%", result->operation, result->name,
                result->seconds.median * 1e6, result->floor_seconds * 1e6,
                100 * result->floor_seconds / result->seconds.median,
                100 * relative_spread(result->seconds));
+        if (result->flops > 0)
+            printf(" %8.4g", result->flops / result->seconds.median / 1e12);
+        putchar('\n');
         fflush(stdout);
     }
+    return EXIT_OK;
+}
+
+int bench_unavailable(const struct bench *bench, const char *operation)
+{
+    if (bench->by_name)
+        return checked(RAFTER_ERROR_UNAVAILABLE);
+    complain("%s is skipped: %s", operation, rafter_last_error());
     return EXIT_OK;
 }
 
@@ -62,6 +81,7 @@ static void json_report(const struct bench *bench)
     json_open(&json, NULL, '{');
     json_device(&json, "device", &bench->device);
     json_ceilings(&json, &bench->device, &bench->ceilings);
+    json_quantity(&json, "best_square_flops_per_second", bench->arithmetic_ceiling);
     json_bool(&json, "quick", bench->quick);
     json_open(&json, "results", '[');
     for (size_t i = 0; i < bench->result_count; i++) {
@@ -70,12 +90,22 @@ static void json_report(const struct bench *bench)
         json_text(&json, "operation", result->operation);
         json_text(&json, "case", result->name);
         json_spread(&json, "seconds", result->seconds);
+        json_quantity(&json, "flops_per_second", result->flops / result->seconds.median);
         json_quantity(&json, "floor_seconds", result->floor_seconds);
         json_quantity(&json, "share_of_ceiling", result->floor_seconds / result->seconds.median);
         json_close(&json, '}');
     }
     json_close(&json, ']');
     json_close(&json, '}');
+}
+
+static void print_notes(const struct bench *bench)
+{
+    printf("Every result was checked. The share of the ceiling is the floor over the time.\n");
+    if (bench->arithmetic_ceiling > 0)
+        printf("No ceiling is measured for arithmetic. The best rate of a large square product in\n"
+               "this run, %.4g TFLOP/s, stands for it.\n",
+               bench->arithmetic_ceiling / 1e12);
 }
 
 static int run(struct bench *bench, const bool *chosen)
@@ -85,9 +115,9 @@ static int run(struct bench *bench, const bool *chosen)
     if (!bench->as_json) {
         print_device(&bench->device);
         print_ceilings(&bench->device, &bench->ceilings);
-        printf("\n%-10s %-24s %11s %11s %7s %7s\n", "operation",
+        printf("\n%-10s %-24s %11s %11s %7s %7s %8s\n", "operation",
                bench->quick ? "case (made smaller)" : "case", "time, us", "floor, us", "share",
-               "spread");
+               "spread", "TFLOP/s");
     }
     for (int i = 0; i < COUNT_OF(operations); i++)
         if (chosen[i])
@@ -95,7 +125,7 @@ static int run(struct bench *bench, const bool *chosen)
     if (bench->as_json)
         json_report(bench);
     else
-        printf("Every result was checked. The share of the ceiling is the floor over the time.\n");
+        print_notes(bench);
     return EXIT_OK;
 }
 
@@ -130,6 +160,7 @@ int bench_command(int argc, char **argv)
         return EXIT_OK;
     }
     TRY(choose(&arguments, chosen));
+    bench.by_name = arguments.count > 0;
     TRY(device_open(device, &bench.device));
     const int status = run(&bench, chosen);
     free(bench.results);

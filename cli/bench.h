@@ -9,15 +9,28 @@ struct bench_result {
     char name[64];
     rafter_spread seconds;
     double floor_seconds; /* What the compulsory work would take at the measured ceiling. */
+    double flops;         /* In all; 0 if they are not worth counting. */
 };
 
 struct bench {
     struct device device;
     rafter_bandwidth_rates ceilings;
+    double arithmetic_ceiling; /* Flops a second; 0 until addmm has run. */
     bool quick, as_json;
+    bool by_name; /* The user named the operations to run. */
     struct bench_result *results;
     size_t result_count;
 };
+
+/* Of a contiguous array. */
+static inline size_t bytes_of(const rafter_array *array)
+{
+    return (size_t)(array->shape[0] * array->strides[0]) * rafter_dtype_size(array->dtype);
+}
+
+/* A contiguous array on the device, whose data the caller frees. */
+int bench_allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
+                   const int64_t *shape, rafter_array *array);
 
 /* Times work from a cold cache. */
 int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_queue *, void *),
@@ -26,7 +39,11 @@ int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_que
 /* For a result that was checked. */
 int bench_report(struct bench *bench, const struct bench_result *result);
 
+/* Gives the library's reason why the device lacks an operation, and fails if it was named. */
+int bench_unavailable(const struct bench *bench, const char *operation);
+
 int bench_bandwidth(struct bench *bench);
 int bench_index(struct bench *bench);
+int bench_addmm(struct bench *bench);
 
 #endif

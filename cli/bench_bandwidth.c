@@ -19,7 +19,7 @@ int bench_bandwidth(struct bench *bench)
             "bandwidth",
             "sum over k float32",
             {bytes / rate.median, bytes / rate.max, bytes / rate.min},
-            bytes / bench->ceilings.read.median};
+            .floor_seconds = bytes / bench->ceilings.read.median};
         status = bench_report(bench, &result);
     }
     free(sweep.args.shapes);

@@ -2,6 +2,7 @@
  * tables as its output. */
 #include "bench.h"
 #include "index_cases.h"
+#include "values.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -28,11 +29,6 @@ struct run {
     double compulsory_bytes;
 };
 
-static size_t bytes_of(const rafter_array *array)
-{
-    return (size_t)(array->shape[0] * array->strides[0]) * rafter_dtype_size(array->dtype);
-}
-
 static int64_t columns_of(const struct run *run, int table)
 {
     return run->shape.first_columns << table % run->shape.column_steps;
@@ -41,13 +37,6 @@ static int64_t columns_of(const struct run *run, int table)
 static const char *window(const struct run *run, int table)
 {
     return run->pool + (size_t)table * WINDOW_STEP * rafter_dtype_size(run->dtype);
-}
-
-static int allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
-                    const int64_t *shape, rafter_array *array)
-{
-    *array = rafter_array_view(NULL, bench->device.number, dtype, rank, shape);
-    return checked(rafter_alloc(bench->device.queue, bytes_of(array), &array->data));
 }
 
 static int upload(const struct run *run, const rafter_array *array, const void *from)
@@ -74,9 +63,11 @@ static int prepare(const struct bench *bench, struct run *run)
         int32_t *indices = run->index_values + t * shape->count;
         const int64_t columns = columns_of(run, t);
         draw_indices(shape, &random, run->counts, indices);
-        TRY(allocate(bench, RAFTER_INT32, 1, &shape->count, &run->indices[t]));
-        TRY(allocate(bench, run->dtype, 2, (int64_t[]){shape->rows, columns}, &run->tables[t]));
-        TRY(allocate(bench, run->dtype, 2, (int64_t[]){shape->count, columns}, &run->rows[t]));
+        TRY(bench_allocate(bench, RAFTER_INT32, 1, &shape->count, &run->indices[t]));
+        TRY(bench_allocate(bench, run->dtype, 2, (int64_t[]){shape->rows, columns},
+                           &run->tables[t]));
+        TRY(bench_allocate(bench, run->dtype, 2, (int64_t[]){shape->count, columns},
+                           &run->rows[t]));
         TRY(upload(run, &run->indices[t], indices));
         TRY(upload(run, &run->tables[t], window(run, t)));
     }

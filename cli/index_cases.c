@@ -1,8 +1,9 @@
 #include "index_cases.h"
 
+#include "values.h"
+
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define ZIPF_EXPONENT 1.1
 
@@ -11,13 +12,6 @@ const struct index_case index_cases[INDEX_CASES] = {
     {"C", 32, 100000, 128, 1, 65536, ZIPF},        {"D", 64, 2048, 32, 1, 4096, UNIFORM},
     {"E", 32, 20000, 8, 7, 16384, UNIFORM},        {"F", 64, 100000, 8, 1, 65536, UNIFORM},
 };
-
-/* From 0 up to 1. */
-static double draw_fraction(uint64_t *random)
-{
-    *random = *random * 6364136223846793005U + 1442695040888963407U;
-    return (double)(*random >> 32) * 0x1p-32;
-}
 
 static int by_value(const void *a, const void *b)
 {
@@ -55,41 +49,4 @@ void draw_indices(const struct index_case *shape, uint64_t *random, double *work
         indices[i] = (int32_t)(draw_fraction(random) * (double)rows);
     if (shape->law == SORTED_QUARTER)
         qsort(indices, (size_t)shape->count, sizeof *indices, by_value);
-}
-
-union number {
-    float value;
-    uint32_t bits;
-};
-
-void draw_values(rafter_dtype dtype, uint64_t *random, int64_t count, char *values)
-{
-    for (int64_t i = 0; i < count; i++) {
-        const union number number = {(float)((int)(draw_fraction(random) * 257) - 128) / 128};
-        if (dtype == RAFTER_FLOAT32)
-            memcpy(values + 4 * i, &number, 4);
-        else
-            memcpy(values + 2 * i, &(uint16_t){(uint16_t)(number.bits >> 16)}, 2);
-    }
-}
-
-double value_at(rafter_dtype dtype, const char *values, int64_t place)
-{
-    union number number = {0};
-    if (dtype == RAFTER_FLOAT32) {
-        memcpy(&number, values + 4 * place, 4);
-    } else {
-        uint16_t high = 0;
-        memcpy(&high, values + 2 * place, 2);
-        number.bits = (uint32_t)high << 16;
-    }
-    return number.value;
-}
-
-double nearest_value(rafter_dtype dtype, double value)
-{
-    union number number = {(float)value};
-    if (dtype == RAFTER_BFLOAT16)
-        number.bits = (number.bits + 0x7fff + (number.bits >> 16 & 1)) & 0xffff0000;
-    return number.value;
 }

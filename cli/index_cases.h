@@ -23,13 +23,4 @@ extern const struct index_case index_cases[INDEX_CASES];
 /* Draws count indices. work is room for a double for each row. */
 void draw_indices(const struct index_case *shape, uint64_t *random, double *work, int32_t *indices);
 
-/* Draws float32 or bfloat16 multiples of 1/128, from -1 to 1. Up to 2^17 of them sum exactly in
- * float32, so a right result is known to the bit. */
-void draw_values(rafter_dtype dtype, uint64_t *random, int64_t count, char *values);
-
-double value_at(rafter_dtype dtype, const char *values, int64_t place);
-
-/* The nearest value of the type to one that float32 holds exactly. */
-double nearest_value(rafter_dtype dtype, double value);
-
 #endif

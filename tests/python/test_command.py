@@ -122,8 +122,18 @@ def test_help(command, words):
 def test_bench_runs_and_checks_each_case(command, device):
     report = json.loads(command("bench", "--device", device, "--quick", "--json").stdout)
     results = report["results"]
-    assert [result["operation"] for result in results] == ["bandwidth"] + ["index"] * 24
-    assert len({result["case"] for result in results}) == 25
+    products = 11 if float(report["device"]["compute_capability"] or "inf") >= 8 else 0
+    operations = ["bandwidth"] + ["index"] * 24 + ["addmm"] * products
+    assert [result["operation"] for result in results] == operations
+    assert len({result["case"] for result in results}) == len(operations)
     for result in results:
         share = result["floor_seconds"] / result["seconds"]["median"]
         assert result["share_of_ceiling"] == pytest.approx(share, rel=1e-5)
+        assert (result["flops_per_second"] is None) == (result["operation"] != "addmm")
+
+
+def test_bench_says_what_stands_for_the_arithmetic_ceiling(command):
+    output = command("bench", "addmm", "--device", "cpu", "--quick").stdout
+    squares = re.findall(r"^addmm +(\d+)x\1x\1 .* (\S+)$", output, re.MULTILINE)
+    best = max((rate for _, rate in squares), key=float)
+    assert f"square product in\nthis run, {best} TFLOP/s, stands for it" in output
