@@ -25,22 +25,52 @@ static int64_t choose_strides(rafter_array *view, int layout, int64_t *first)
     return span;
 }
 
+/* Makes both buffers, for span elements, and points the view at the one numbered first. */
+static void allocate(struct array *array, int64_t span, int64_t first)
+{
+    const int64_t size = (int64_t)rafter_dtype_size(array->view.dtype);
+    array->bytes = (size_t)round_up(span * size + (int64_t)2 * MARGIN_BYTES, sizeof(uint64_t));
+    array->host = zeroed(array->bytes, 1);
+    for (size_t i = 0; i < array->bytes; i += sizeof(uint64_t))
+        memcpy(array->host + i, &(uint64_t){random_bits()}, sizeof(uint64_t));
+    void *device = NULL;
+    assert_ok(rafter_alloc(test_queue, array->bytes, &device));
+    array->device = device;
+    array->view.data = array->device + MARGIN_BYTES + first * size;
+}
+
 struct array array_make(rafter_dtype dtype, int64_t rank, const int64_t *shape, int layout)
 {
     struct array array = {.view = rafter_array_view(NULL, test_device, dtype, rank, shape)};
-    const int64_t size = (int64_t)rafter_dtype_size(dtype);
     const int64_t shift = layout & SHIFTED ? (int64_t)1 << random_below(3) : 0;
     int64_t first = shift;
     const int64_t span = shift + choose_strides(&array.view, layout, &first);
-    array.bytes = (size_t)round_up(span * size + (int64_t)2 * MARGIN_BYTES, sizeof(uint64_t));
-    array.host = zeroed(array.bytes, 1);
-    for (size_t i = 0; i < array.bytes; i += sizeof(uint64_t))
-        memcpy(array.host + i, &(uint64_t){random_bits()}, sizeof(uint64_t));
-    void *device = NULL;
-    assert_ok(rafter_alloc(test_queue, array.bytes, &device));
-    array.device = device;
-    array.view.data = array.device + MARGIN_BYTES + first * size +
-                      (layout & MISALIGNED ? 1 + random_below(3) : 0);
+    allocate(&array, span, first);
+    array.view.data = (char *)array.view.data + (layout & MISALIGNED ? 1 + random_below(3) : 0);
+    return array;
+}
+
+struct array array_make_matrix(rafter_dtype dtype, int64_t rows, int64_t cols, int layout)
+{
+    const int64_t shape[] = {rows, cols};
+    struct array array = {.view = rafter_array_view(NULL, test_device, dtype, 2, shape)};
+    const int inner = layout & COLUMN_MAJOR ? 0 : 1;
+    const int64_t step = layout & SPACED ? 2 + random_below(2) : 1;
+    int64_t pitch = shape[inner] * step;
+    if (layout & ALIGNED_LINES)
+        pitch = round_up(pitch + random_below(2), 16 / (int64_t)rafter_dtype_size(dtype));
+    if (layout & ODD_LINES)
+        pitch = (pitch + 1) | 1;
+    int64_t first = layout & ONE_ELEMENT_IN ? 1 : 0;
+    for (int axis = 0; axis < 2; axis++) {
+        const int64_t stride = layout & ROWS_BROADCAST << axis ? 0 : axis == inner ? step : pitch;
+        const bool reversed = layout & ROWS_REVERSED << axis;
+        array.view.strides[axis] = reversed ? -stride : stride;
+        first += reversed ? max64(shape[axis] - 1, 0) * stride : 0;
+    }
+    /* The margin alone would not show an access to the line after the last. */
+    allocate(&array, (shape[1 - inner] + 1) * pitch + 1, first);
+    array.view.data = (char *)array.view.data + (layout & ONE_BYTE_IN ? 1 : 0);
     return array;
 }
 

@@ -15,6 +15,21 @@ enum layout {
     ALL_LAYOUTS = 32,
 };
 
+/* Layouts of a matrix, which may be combined. A line is a row, or with COLUMN_MAJOR a column. */
+enum matrix_layout {
+    ROW_MAJOR = 0,
+    COLUMN_MAJOR = 1,
+    ALIGNED_LINES = 2, /* Lines are a multiple of 16 bytes apart, with or without gaps. */
+    ODD_LINES = 4,     /* Lines have gaps between them, and are an odd number of elements apart. */
+    SPACED = 8,        /* There are gaps within a line too. */
+    ONE_ELEMENT_IN = 16,
+    ONE_BYTE_IN = 32,
+    ROWS_REVERSED = 64,
+    COLS_REVERSED = 128,
+    ROWS_BROADCAST = 256, /* All rows are in one place, so this is for inputs. */
+    COLS_BROADCAST = 512,
+};
+
 struct array {
     rafter_array view;
     char *host, *device; /* Whole buffers, with the gaps and a margin on each side. */
@@ -23,6 +38,7 @@ struct array {
 
 /* Fills the host's twin, gaps included, with random bytes. */
 struct array array_make(rafter_dtype dtype, int64_t rank, const int64_t *shape, int layout);
+struct array array_make_matrix(rafter_dtype dtype, int64_t rows, int64_t cols, int layout);
 void array_free(struct array *array);
 
 /* The element at a place in row-major order: its byte in either buffer, and the twin's. */
