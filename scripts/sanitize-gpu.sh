@@ -21,11 +21,13 @@ check() {
 }
 
 for tool in "$@"; do
-    for name in test_bandwidth test_index_{select,add,errors} test_queue; do
+    for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors} test_queue; do
         check "$tool" "$name" &
     done
     # The other tools keep a shadow of each byte, or of each access.
-    [ "$tool" != memcheck ] || check "$tool" test_index_large &
+    for name in test_{index,addmm}_large; do
+        [ "$tool" != memcheck ] || check "$tool" "$name" &
+    done
 done
 wait
 [ ! -e "$logs/failed" ] && rm -r "$logs"
