@@ -25,6 +25,8 @@ enum {
     WORKER_BYTES = 512 << 10,
     /* An output with no more columns would leave most lanes empty, so its transpose is computed. */
     THIN_COLS = 4,
+    /* Down a shorter column, adding up a dot product's lanes would take most of the time. */
+    MIN_DOT_DEPTH = 64,
 };
 
 /* One axis of the output, cut into tiles, which are dealt evenly into blocks. */
@@ -35,6 +37,7 @@ struct axis {
 struct product {
     struct addmm_problem problem;
     const struct addmm_cpu_kernels *kernels;
+    bool is_gemv;
     struct axis rows, cols;
     int64_t steps, parts;
     int64_t part_floats; /* The whole output, in whole tiles. */
@@ -80,20 +83,33 @@ static struct addmm_problem transposed_problem(const struct addmm_problem *given
     return problem;
 }
 
+static bool suits_gemv(const struct addmm_problem *problem)
+{
+    const int64_t element = (int64_t)rafter_dtype_size(problem->dtype);
+    if (problem->m > 1 || problem->k == 0)
+        return false;
+    return problem->w.row_stride == element ? problem->k >= MIN_DOT_DEPTH
+                                            : problem->w.col_stride == element;
+}
+
 static void plan(const rafter_queue *queue, const struct addmm_problem *given,
                  struct product *product)
 {
     const struct addmm_cpu_kernels *kernels = CPU_TABLE_FOR(addmm_cpu_kernels, queue->cpu_path);
     const struct addmm_problem problem =
         given->n <= THIN_COLS && given->m > given->n ? transposed_problem(given) : *given;
+    const bool is_gemv = suits_gemv(&problem);
+    const int64_t tile_rows = is_gemv ? 1 : kernels->tile_rows;
     const int64_t part_floats =
-        round_up(problem.m, kernels->tile_rows) * round_up(problem.n, kernels->tile_cols);
+        round_up(problem.m, tile_rows) * round_up(problem.n, kernels->tile_cols);
     const int64_t parts = min64(problem.k / MIN_PART_DEPTH, MAX_SPLIT_FLOATS / part_floats);
     *product = (struct product){
         .problem = problem,
         .kernels = kernels,
-        .rows = make_axis(problem.m, kernels->tile_rows, kernels->block_rows),
-        .cols = make_axis(problem.n, kernels->tile_cols, kernels->block_cols),
+        .is_gemv = is_gemv,
+        .rows = make_axis(problem.m, tile_rows, kernels->block_rows),
+        .cols =
+            make_axis(problem.n, kernels->tile_cols, is_gemv ? GEMV_FLOATS : kernels->block_cols),
         .steps = max64(1, ceil_div(problem.k, STEP_DEPTH)),
         .parts = max64(1, min64(parts, MAX_PARTS)),
         .part_floats = part_floats,
@@ -106,7 +122,8 @@ static int64_t work_bytes(const struct addmm_problem *problem)
     const double m = (double)problem->m;
     const double n = (double)problem->n;
     const double k = (double)problem->k;
-    const double bytes = m * n * k / PRODUCTS_PER_BYTE + (m * k + k * n + m * n) * sizeof(float);
+    const double bytes =
+        m * n * k / (double)PRODUCTS_PER_BYTE + (m * k + k * n + m * n) * sizeof(float);
     return bytes < INT32_MAX ? (int64_t)bytes : INT32_MAX;
 }
 
@@ -130,9 +147,10 @@ static float *allocate_workspace(struct product *product, int64_t workers)
 {
     const int64_t rows = longest_block(&product->rows);
     const int64_t cols = longest_block(&product->cols);
-    product->x_floats = min64(rows, STRIP_ROWS) * STRIP_STRIDE;
-    product->w_floats = min64(product->problem.k, STEP_DEPTH) * cols;
-    const int64_t sum_floats = product->parts == 1 && product->steps > 1 ? rows * cols : 0;
+    product->x_floats = product->is_gemv ? GEMV_FLOATS : min64(rows, STRIP_ROWS) * STRIP_STRIDE;
+    product->w_floats = product->is_gemv ? 0 : min64(product->problem.k, STEP_DEPTH) * cols;
+    const bool keeps_sums = product->parts == 1 && (product->is_gemv || product->steps > 1);
+    const int64_t sum_floats = keeps_sums ? rows * cols : 0;
     product->worker_floats = round_up(product->x_floats + product->w_floats + sum_floats,
                                       CACHE_LINE_BYTES / sizeof(float));
     return host_alloc((size_t)(workers * product->worker_floats), sizeof(float));
@@ -183,6 +201,23 @@ static void run_step(const struct product *product, struct region block, int64_t
     }
 }
 
+static void run_gemv(const struct product *product, struct region block, int64_t part,
+                     float *workspace)
+{
+    const struct addmm_problem *problem = &product->problem;
+    const struct addmm_cpu_kernels *kernels = product->kernels;
+    const int64_t first = first_step(product, part) * STEP_DEPTH;
+    const int64_t end = min64(first_step(product, part + 1) * STEP_DEPTH, problem->k);
+    float *sums = product->parts > 1 ? part_sums_at(product, part, 0, block.col)
+                                     : workspace + product->x_floats;
+    kernels->gemv(problem, (struct region){first, block.col, end - first, block.cols}, workspace,
+                  sums);
+    for (int64_t j = 0; product->parts == 1 && j < block.cols; j += kernels->tile_cols) {
+        const struct region tile = {0, block.col + j, 1, min64(kernels->tile_cols, block.cols - j)};
+        kernels->join(problem, tile, sums + j, 1, 0);
+    }
+}
+
 static void run_task(const struct product *product, int64_t task, float *workspace)
 {
     const int64_t j = task % product->cols.blocks;
@@ -192,8 +227,11 @@ static void run_task(const struct product *product, int64_t task, float *workspa
     const int64_t col = block_start(&product->cols, j);
     const struct region block = {row, col, block_start(&product->rows, i + 1) - row,
                                  block_start(&product->cols, j + 1) - col};
-    for (int64_t step = first_step(product, part); step < first_step(product, part + 1); step++)
-        run_step(product, block, part, step, workspace);
+    if (product->is_gemv)
+        run_gemv(product, block, part, workspace);
+    else
+        for (int64_t step = first_step(product, part); step < first_step(product, part + 1); step++)
+            run_step(product, block, part, step, workspace);
 }
 
 /* parallel_for does not say which thread runs a task, so each of its tasks is a worker, which

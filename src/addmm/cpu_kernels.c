@@ -6,6 +6,7 @@
 
 #include "addmm/cpu_kernels_activation.h"
 #include "addmm/cpu_kernels_convert.h"
+#include "addmm/cpu_kernels_gemv.h"
 
 enum {
     BLOCK_ROWS = 8 * STRIP_ROWS,
@@ -179,4 +180,4 @@ static void join(const struct addmm_problem *problem, struct region tile, const 
 }
 
 const struct addmm_cpu_kernels CPU_TABLE(addmm_cpu_kernels) = {
-    TILE_ROWS, TILE_COLS, BLOCK_ROWS, BLOCK_COLS, pack_x, pack_w, multiply, join};
+    TILE_ROWS, TILE_COLS, BLOCK_ROWS, BLOCK_COLS, pack_x, pack_w, multiply, gemv, join};

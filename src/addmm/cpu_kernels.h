@@ -12,6 +12,8 @@ enum {
     STRIP_ROWS = 96,
     /* Floats between packed rows of x. The extra line spreads them over the cache's sets. */
     STRIP_STRIDE = STEP_DEPTH + CACHE_LINE_BYTES / sizeof(float),
+    /* What a matrix-vector product keeps in the L1 cache: part of x, or a block's sums. */
+    GEMV_FLOATS = 4096,
 };
 
 /* A rectangle of a matrix. */
@@ -39,6 +41,10 @@ extern const struct addmm_cpu_kernels {
     /* Row-major panels of tile_cols columns, with zeros up to a whole one. */
     void (*pack_w)(const struct addmm_problem *problem, struct region region, float *to);
     void (*multiply)(const struct addmm_problem *problem, const struct tile_row *row);
+    /* Stores the product of x's only row with a region of w, with zeros up to a whole tile. An axis
+     * of w is contiguous. The region has at most GEMV_FLOATS columns, and buffer that much room. */
+    void (*gemv)(const struct addmm_problem *problem, struct region region, float *buffer,
+                 float *sums);
     /* Adds a tile's parts, which are stride floats apart, in order, and finishes it. */
     void (*join)(const struct addmm_problem *problem, struct region tile, const float *sums,
                  int64_t parts, int64_t stride);

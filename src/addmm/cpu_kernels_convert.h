@@ -21,13 +21,23 @@ INLINE struct matrix matrix_from(struct matrix matrix, int64_t row, int64_t col)
 
 TYPED vector load_vector(rafter_dtype dtype, const char *from)
 {
-    float values[LANES];
-    if (dtype == RAFTER_FLOAT32)
-        memcpy(values, from, sizeof values);
-    else
-        for (int i = 0; i < LANES; i++)
-            values[i] = load_float(dtype, from + i * element_bytes(dtype));
-    return *(vector *)values;
+    vector values;
+    if (dtype == RAFTER_FLOAT32) {
+        memcpy(&values, from, sizeof values);
+        return values;
+    }
+    /* Widened first, they convert as one whole vector instead of two halves. */
+    uint16_t halves __attribute__((vector_size(LANES * sizeof(uint16_t))));
+    memcpy(&halves, from, sizeof halves);
+    const vector_bits bits = __builtin_convertvector(halves, vector_bits);
+    if (dtype == RAFTER_BFLOAT16)
+        return (vector)(bits << 16);
+    /* A float16 is its fields moved into place, with the exponent's bias corrected. */
+    const vector_mask size = (vector_mask)bits & 0x7fff;
+    const vector_mask normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & 112 << 23);
+    const vector subnormal = __builtin_convertvector(size, vector) * 0x1p-24F;
+    return (vector)((bits & 0x8000) << 16 |
+                    (vector_bits)choose(size < 0x400, subnormal, (vector)normal));
 }
 
 TYPED void load_row(rafter_dtype dtype, const char *restrict from, int64_t stride, int64_t cols,
