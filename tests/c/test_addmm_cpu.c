@@ -1,0 +1,213 @@
+/* What only the CPU's addmm promises: bits that no thread count changes, bounded memory, and the
+ * accuracy of its own conversions and activations. */
+#include "support/arrays.h"
+#include "support/numbers.h"
+
+#include "core/half.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct array random_matrix(int64_t rows, int64_t cols, bool by_columns)
+{
+    struct array array = array_make(RAFTER_FLOAT32, 2, (int64_t[]){rows, cols}, MISALIGNED);
+    if (by_columns) {
+        array.view.strides[0] = 1;
+        array.view.strides[1] = rows;
+    }
+    for (int64_t i = 0; i < rows * cols; i++)
+        number_store(RAFTER_FLOAT32, array_at(&array, i), (double)random_below(2001) / 1000 - 1);
+    array_upload(&array);
+    return array;
+}
+
+static void check_thread_counts(int64_t m, int64_t n, int64_t k, bool by_columns)
+{
+    struct array x = random_matrix(m, k, by_columns);
+    struct array w = random_matrix(k, n, by_columns);
+    struct array out = random_matrix(m, n, false);
+    const rafter_addmm_args args = {.struct_size = sizeof args,
+                                    .bias = &out.view,
+                                    .x = &x.view,
+                                    .w = &w.view,
+                                    .out = &out.view,
+                                    .alpha = &(double){0.3},
+                                    .beta = &(double){0.7},
+                                    .activation_cols = &(int64_t){n - n / 3},
+                                    .activation = RAFTER_ACTIVATION_GELU};
+    static const char *const counts[] = {"1", "2", "3", "7", "32"};
+    char *first = NULL;
+    size_t first_scratch = 0;
+    for (int i = 0; i < COUNT_OF(counts); i++) {
+        setenv("RAFTER_NUM_THREADS", counts[i], 1);
+        size_t scratch = 0;
+        assert_ok(rafter_addmm_scratch(test_queue, &args, &scratch));
+        array_upload(&out);
+        assert_ok(rafter_addmm(test_queue, &args));
+        if (i == 0) {
+            first = array_download(&out);
+            first_scratch = scratch;
+        }
+        assert_int_equal(scratch, first_scratch);
+        if (memcmp(out.device, first, out.bytes) != 0)
+            fail_msg("%d x %d x %d differs on %s threads", (int)m, (int)n, (int)k, counts[i]);
+    }
+    unsetenv("RAFTER_NUM_THREADS");
+    free(first);
+    array_free(&x);
+    array_free(&w);
+    array_free(&out);
+}
+
+TEST(the_bits_and_the_scratch_are_the_same_at_any_thread_count)
+{
+    static const int64_t shapes[][3] = {{301, 533, 270}, {790, 70, 40},  {37, 45, 9001},
+                                        {1, 4133, 131},  {1, 77, 6500},  {4133, 1, 131},
+                                        {5, 1100, 300},  {2111, 3, 260}, {1, 1, 300001}};
+    for (int i = 0; i < 2 * COUNT_OF(shapes); i++)
+        check_thread_counts(shapes[i / 2][0], shapes[i / 2][1], shapes[i / 2][2], i % 2);
+}
+
+static rafter_array matrix(void *data, rafter_dtype dtype, int64_t rows, int64_t cols)
+{
+    return rafter_array_view(data, RAFTER_CPU, dtype, 2, (int64_t[]){rows, cols});
+}
+
+TEST(scratch_is_bounded_whatever_the_shape)
+{
+    for (int shape = 0; shape < 1000; shape++) {
+        const int64_t m = 1 + random_below((int64_t)1 << random_below(23));
+        const int64_t n = 1 + random_below((int64_t)1 << random_below(23));
+        const int64_t k = 1 + random_below((int64_t)1 << random_below(23));
+        const rafter_array x = matrix(NULL, RAFTER_FLOAT32, m, k);
+        const rafter_array w = matrix(NULL, RAFTER_FLOAT32, k, n);
+        const rafter_array out = matrix(NULL, RAFTER_FLOAT32, m, n);
+        const rafter_addmm_args args = {.struct_size = sizeof args, .x = &x, .w = &w, .out = &out};
+        size_t bytes = 0;
+        assert_ok(rafter_addmm_scratch(test_queue, &args, &bytes));
+        assert_true(bytes < 3 << 20);
+    }
+}
+
+/* Counts them in a child, which starts with none of the pool's. */
+static int threads_after_product(int64_t size)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        setenv("RAFTER_NUM_THREADS", "4", 1);
+        const rafter_array x = random_matrix(size, size, false).view;
+        const rafter_array out = random_matrix(size, size, false).view;
+        const rafter_addmm_args args = {.struct_size = sizeof args, .x = &x, .w = &x, .out = &out};
+        struct stat tasks;
+        if (rafter_addmm(test_queue, &args) != RAFTER_OK || stat("/proc/self/task", &tasks) != 0)
+            _exit(0);
+        _exit((int)tasks.st_nlink - 2); /* Less the links "." and "..". */
+    }
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    return WEXITSTATUS(status);
+}
+
+TEST(only_a_large_product_wakes_threads)
+{
+    assert_int_equal(threads_after_product(64), 1);
+    assert_int_equal(threads_after_product(300), 4);
+}
+
+/* Each row of x holds one value among zeros, and w is all ones. */
+TEST(every_16_bit_value_survives_a_transposing_pack)
+{
+    enum { VALUES = 1 << 16, DEPTH = 16, COLS = 5 };
+    static const rafter_dtype dtypes[] = {RAFTER_FLOAT16, RAFTER_BFLOAT16};
+    uint16_t *values = zeroed((size_t)VALUES * DEPTH, sizeof *values);
+    uint16_t *found = zeroed((size_t)VALUES * COLS, sizeof *found);
+    for (int i = 0; i < VALUES; i++)
+        values[i % DEPTH * VALUES + i] = (uint16_t)i;
+    for (int t = 0; t < COUNT_OF(dtypes); t++) {
+        char one[2];
+        number_store(dtypes[t], one, 1);
+        rafter_array x = matrix(values, dtypes[t], VALUES, DEPTH);
+        rafter_array w = matrix(one, dtypes[t], DEPTH, COLS);
+        const rafter_array out = matrix(found, dtypes[t], VALUES, COLS);
+        x.strides[0] = 1;
+        x.strides[1] = VALUES;
+        w.strides[0] = w.strides[1] = 0;
+        const rafter_addmm_args args = {.struct_size = sizeof args, .x = &x, .w = &w, .out = &out};
+        assert_ok(rafter_addmm(test_queue, &args));
+        for (int64_t i = 0; i < VALUES; i++) {
+            const double given = number_load(dtypes[t], (char *)&(uint16_t){(uint16_t)i});
+            const double result = number_load(dtypes[t], (char *)&found[i * COLS]);
+            assert_true(isnan(given) ? isnan(result) : result == given);
+        }
+    }
+    free(values);
+    free(found);
+}
+
+static double activated(rafter_activation activation, double z)
+{
+    if (activation == RAFTER_ACTIVATION_RELU)
+        return z < 0 ? 0 : z;
+    return activation == RAFTER_ACTIVATION_SILU ? z / (1 + exp(-z)) : z * erfc(-z / sqrt(2)) / 2;
+}
+
+/* Far below 0 the result is much smaller than z, and must still have most of its digits, until its
+ * ratio to z is subnormal. */
+static bool is_close(double z, double found, double expected)
+{
+    if (!isfinite(expected))
+        return isnan(expected) ? isnan(found) : found == expected;
+    const double error = fabs(found - expected) - FLT_TRUE_MIN;
+    return error <= 3 * FLT_EPSILON * fabs(z) &&
+           error <= 1e-5 * fabs(expected) + 2 * FLT_MIN * fabs(z);
+}
+
+TEST(activations_are_accurate_over_the_whole_range)
+{
+    enum { SPREAD_BITS = 20, SPREAD = 1 << SPREAD_BITS };
+    static const float edges[] = {0, FLT_TRUE_MIN, FLT_MIN, 13.19F, 87, 89, FLT_MAX, INFINITY, NAN};
+    const int64_t count = SPREAD + 2 * COUNT_OF(edges);
+    float *z = zeroed((size_t)count, sizeof *z);
+    float *found = zeroed((size_t)count, sizeof *found);
+    for (uint32_t i = 0; i < SPREAD; i++)
+        z[i] = bits_float(i << (32 - SPREAD_BITS) | (uint32_t)random_bits() >> SPREAD_BITS);
+    for (int i = 0; i < 2 * COUNT_OF(edges); i++)
+        z[SPREAD + i] = i % 2 ? -edges[i / 2] : edges[i / 2];
+    const rafter_array bias = matrix(z, RAFTER_FLOAT32, 1, count);
+    const rafter_array x = matrix(NULL, RAFTER_FLOAT32, 1, 0);
+    const rafter_array w = matrix(NULL, RAFTER_FLOAT32, 0, count);
+    const rafter_array out = matrix(found, RAFTER_FLOAT32, 1, count);
+    rafter_addmm_args args = {
+        .struct_size = sizeof args, .bias = &bias, .x = &x, .w = &w, .out = &out};
+    static const rafter_activation activations[] = {RAFTER_ACTIVATION_RELU, RAFTER_ACTIVATION_SILU,
+                                                    RAFTER_ACTIVATION_GELU};
+    for (int a = 0; a < COUNT_OF(activations); a++) {
+        args.activation = activations[a];
+        assert_ok(rafter_addmm(test_queue, &args));
+        for (int64_t i = 0; i < count; i++) {
+            const double expected = activated(args.activation, z[i]);
+            if (!is_close(z[i], found[i], expected))
+                fail_msg("activation %d of %.9g is %.9g, not %.9g", (int)args.activation, z[i],
+                         found[i], expected);
+        }
+    }
+    free(z);
+    free(found);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_bits_and_the_scratch_are_the_same_at_any_thread_count),
+        cmocka_unit_test(scratch_is_bounded_whatever_the_shape),
+        cmocka_unit_test(only_a_large_product_wakes_threads),
+        cmocka_unit_test(every_16_bit_value_survives_a_transposing_pack),
+        cmocka_unit_test(activations_are_accurate_over_the_whole_range),
+    };
+    return run_on_backends(ON_CPU, tests, COUNT_OF(tests)) != 0;
+}
