@@ -165,13 +165,12 @@ TEST(empty_arrays_need_no_data)
 TEST(only_the_leading_columns_are_activated)
 {
     const int64_t counts[] = {0, 1, 64, 131, 150};
-    for (rafter_activation activation = RAFTER_ACTIVATION_RELU; activation < (int)ACTIVATIONS;
-         activation++)
+    for (int activation = RAFTER_ACTIVATION_RELU; activation < ACTIVATIONS; activation++)
         for (int i = 0; i < 2 * COUNT_OF(counts); i++)
             check_product(laid_out(
                 ALIGNED_LINES | (i % 2 ? COLUMN_MAJOR : ROW_MAJOR),
-                (struct product){70, 150, 20, product_types[(activation + (unsigned)i) % TYPES],
-                                 .bias = ROW_BIAS, .activation = activation,
+                (struct product){70, 150, 20, product_types[(activation + i) % TYPES],
+                                 .bias = ROW_BIAS, .activation = (rafter_activation)activation,
                                  ACTIVATION_COLS(counts[i / 2]), .preact = i % 3 == 0,
                                  .fractions = true}));
 }
