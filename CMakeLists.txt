@@ -7,6 +7,7 @@ option(RAFTER_TESTS "Build the C tests, which need cmocka, and the example" OFF)
 option(RAFTER_WERROR "Treat warnings as errors" OFF)
 set(RAFTER_NVCC "" CACHE FILEPATH "The nvcc to use, if not the one that scripts/find-nvcc.sh finds")
 set(RAFTER_KERNEL_DIR "" CACHE PATH "Another build's kernels folder, to use instead of running nvcc")
+set(RAFTER_ADDMM_WITHOUT "" CACHE STRING "subtiling, clusters or async_bias, to measure its worth")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -24,6 +25,10 @@ set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
                     -Wvla $<$<BOOL:${RAFTER_WERROR}>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
+if(RAFTER_ADDMM_WITHOUT)
+  set(shared_definitions -DADDMM_WITHOUT=TECHNIQUE_${RAFTER_ADDMM_WITHOUT})
+  add_compile_options(${shared_definitions})
+endif()
 
 include(GNUInstallDirs)
 include(cmake/Library.cmake)

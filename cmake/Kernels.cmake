@@ -2,9 +2,11 @@
 #
 # Sets kernel_dir, which is empty in a CPU-only build, and embedded_kernels, the C sources.
 # The paths have a fat binary each because the driver cannot be told to prefer PTX to machine code.
+# A file that is named after a path is compiled for that path alone.
 
 set(hopper_targets -gencode=arch=compute_90a,code=sm_90a)
-set(portable_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=compute_75,code=compute_75)
+# These also run on a T4. The others need cp.async and bfloat16 tensor cores.
+set(turing_operations bandwidth index)
 
 set(kernel_dir "")
 if(RAFTER_GPU AND RAFTER_KERNEL_DIR)
@@ -29,13 +31,25 @@ file(GLOB kernel_sources CONFIGURE_DEPENDS src/*/*.cu)
 set(embedded_kernels "")
 foreach(source IN LISTS kernel_sources)
   string(REGEX REPLACE ".*/([^/]+)/([^/]+)\\.cu$" "\\1_\\2" family ${source})
+  string(REGEX REPLACE "_.*" "" operation ${family})
+  set(ptx compute_80)
+  if(operation IN_LIST turing_operations)
+    set(ptx compute_75)
+  endif()
+  set(portable_targets -gencode=arch=compute_80,code=sm_80 -gencode=arch=${ptx},code=${ptx})
+  set(paths hopper portable)
+  if(family MATCHES "_(hopper|portable)$")
+    set(paths ${CMAKE_MATCH_1})
+  endif()
+  list(TRANSFORM paths REPLACE ".+" "X(\\0)" OUTPUT_VARIABLE each_path)
+  list(JOIN each_path " " each_path)
   set(embedding ${PROJECT_BINARY_DIR}/embedded/${family}.c)
   configure_file(cmake/embedded.c.in ${embedding} @ONLY)
   list(APPEND embedded_kernels ${embedding})
   if(NOT kernel_dir)
     continue()
   endif()
-  foreach(path hopper portable)
+  foreach(path IN LISTS paths)
     set(stem ${kernel_dir}/${family}.${path})
     set_property(SOURCE ${embedding} APPEND PROPERTY OBJECT_DEPENDS ${stem}.fatbin)
     if(RAFTER_KERNEL_DIR)
@@ -45,8 +59,9 @@ foreach(source IN LISTS kernel_sources)
     add_custom_command(OUTPUT ${stem}.fatbin
       COMMAND sh -c "\"$@\" 2>\"$0\" || ! cat \"$0\" >&2" ${stem}.report
               ${RAFTER_NVCC} -std=c++17 -O3 -fatbin ${${path}_targets} -Xptxas -v
+              -Xfatbin -compress-all
               "$<$<BOOL:${RAFTER_WERROR}>:--Werror;all-warnings>"
-              -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src
+              -I${PROJECT_SOURCE_DIR}/include -I${PROJECT_SOURCE_DIR}/src ${shared_definitions}
               -MD -MF ${stem}.d ${source} -o ${stem}.fatbin
       DEPENDS ${source}
       DEPFILE ${stem}.d

@@ -1,5 +1,6 @@
 #!/bin/bash
-# Fails if ptxas reports a stack frame or a spill in any kernel: check-kernels.sh BUILD
+# Fails if ptxas reports a stack frame, a spill or serialised wgmma in any kernel:
+# check-kernels.sh BUILD
 set -euo pipefail
 
 # Kernels that may have one, between spaces. Give each a comment with its measured reason.
@@ -8,10 +9,15 @@ exceptions=""
 reports=()
 for source in src/*/*.cu; do
     family=$(basename "$(dirname "$source")")_$(basename "$source" .cu)
-    reports+=("$1/kernels/$family".{hopper,portable}.report)
+    [[ $family = *_portable ]] || reports+=("$1/kernels/$family.hopper.report")
+    [[ $family = *_hopper ]] || reports+=("$1/kernels/$family.portable.report")
 done
 awk -v exceptions=" $exceptions " '
     /Function properties for/ { name = $NF }
+    /Potential Performance Loss/ {
+        print FILENAME ": " $0
+        failed = 1
+    }
     /bytes stack frame/ {
         seen[FILENAME] = ++kernels
         if ($1 + $5 + $9 > 0 && index(exceptions, " " name " ") == 0) {

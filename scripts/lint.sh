@@ -17,8 +17,13 @@ if [ -z "$nvcc" ]; then
     echo "SKIPPED clang-tidy on the kernels: there is no CUDA 13"
     exit
 fi
-for arch in sm_75 sm_90a; do
-    sources '*.cu' | xargs -P "$(nproc)" -I '{}' clang-tidy-22 --quiet '{}' -- -x cuda -std=c++17 \
-        --cuda-device-only --cuda-gpu-arch=$arch --cuda-path="${nvcc%/bin/nvcc}" -nocudalib \
+tidy_kernels() {
+    local arch=$1
+    shift
+    sources "$@" | xargs -P "$(nproc)" -I '{}' clang-tidy-22 --quiet '{}' -- -x cuda -std=c++17 \
+        --cuda-device-only --cuda-gpu-arch="$arch" --cuda-path="${nvcc%/bin/nvcc}" -nocudalib \
         -Wno-unknown-cuda-version -Iinclude -Isrc
-done
+}
+tidy_kernels sm_75 '*.cu' ':!*/hopper.cu' ':!*/portable.cu'
+tidy_kernels sm_80 '*/portable.cu'
+tidy_kernels sm_90a '*.cu' ':!*/portable.cu'
