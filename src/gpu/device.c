@@ -100,6 +100,7 @@ rafter_status gpu_open(int ordinal, struct gpu *gpu)
     rafter_device_info info = {0};
     TRY(inspect(ordinal, &device, &info, &gpu->path));
     gpu->ordinal = ordinal;
+    gpu->capability = info.compute_capability;
     gpu->multiprocessors = info.processors;
     gpu->l2_bytes = info.cache_bytes;
     /* Threads that race here get the same context, and retaining it twice does no harm. */

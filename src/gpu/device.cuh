@@ -40,6 +40,7 @@ struct word_of<16> {
 template <int BYTES>
 using word = typename word_of<BYTES>::type;
 
+/* For values in registers. One in memory would be read a byte at a time. */
 template <typename To, typename From>
 __device__ inline To bit_cast(const From &from)
 {
@@ -128,6 +129,35 @@ __device__ inline uint32_t warp_sum(uint32_t value)
 #endif
 }
 
+__device__ inline uint32_t shared_address(const void *shared)
+{
+    return uint32_t(__cvta_generic_to_shared(shared));
+}
+
+__device__ inline void prefetch_to_l2(const void *global)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(global));
+}
+
+/* Reads four 8 x 8 matrices of 16-bit items, as the tensor cores want them. Lane 8i + r gives the
+ * address of matrix i's row r. Lane t gets items 2 (t % 4) and the next, of row t / 4. */
+template <bool TRANSPOSED>
+__device__ inline void load_matrices(uint32_t (&pairs)[4], uint32_t row)
+{
+    /* NOLINTBEGIN(bugprone-branch-clone): the check does not read assembly. */
+    if constexpr (TRANSPOSED)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+                     : "r"(row)
+                     : "memory");
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(pairs[0]), "=r"(pairs[1]), "=r"(pairs[2]), "=r"(pairs[3])
+                     : "r"(row)
+                     : "memory");
+    /* NOLINTEND(bugprone-branch-clone) */
+}
+
 /* Whether copy_async exists for this size on the card being compiled for. */
 template <int BYTES>
 constexpr bool HAS_COPY_ASYNC =
@@ -141,12 +171,37 @@ constexpr bool HAS_COPY_ASYNC =
 template <int BYTES>
 __device__ inline void copy_async(void *shared, const void *global)
 {
-    const auto address = unsigned(__cvta_generic_to_shared(shared));
+    const uint32_t address = shared_address(shared);
     if constexpr (BYTES == 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(address), "l"(global));
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(address), "l"(global),
                      "n"(BYTES));
+}
+
+/* The same, but it reads only the first bytes, perhaps none, and fills the rest with zeros. */
+template <int BYTES>
+__device__ inline void copy_async_padded(uint32_t shared, const void *global, unsigned first)
+{
+    if constexpr (BYTES == 16)
+        asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(global),
+                     "r"(first));
+    else
+        asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(shared), "l"(global),
+                     "n"(BYTES), "r"(first));
+}
+
+/* Makes a group of this thread's copies since the last group. */
+__device__ inline void copy_async_commit()
+{
+    asm volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all but this thread's latest groups. */
+template <int LATEST>
+__device__ inline void copy_async_wait_groups()
+{
+    asm volatile("cp.async.wait_group %0;" ::"n"(LATEST) : "memory");
 }
 
 /* Waits for this thread's copies. */
@@ -217,7 +272,7 @@ __device__ inline uint32_t cluster_read(const uint32_t *shared, [[maybe_unused]]
         asm volatile("{ .reg .b32 remote; mapa.shared::cluster.u32 remote, %1, %2;\n"
                      "  ld.shared::cluster.u32 %0, [remote]; }"
                      : "=r"(value)
-                     : "r"(unsigned(__cvta_generic_to_shared(shared))), "r"(block)
+                     : "r"(shared_address(shared)), "r"(block)
                      : "memory");
         return value;
     }

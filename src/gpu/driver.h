@@ -24,6 +24,12 @@ enum {
 
     CU_LAUNCH_CLUSTER_DIMENSION = 4,
     CU_LAUNCH_PROGRAMMATIC_STREAM_SERIALIZATION = 6,
+
+    CU_TENSOR_MAP_UINT16 = 1,
+    CU_TENSOR_MAP_TFLOAT32 = 11,
+    CU_TENSOR_MAP_SWIZZLE_128_BYTES = 3,
+    CU_TENSOR_MAP_L2_PROMOTION_128_BYTES = 2,
+    CU_TENSOR_MAP_L2_PROMOTION_256_BYTES = 3,
 };
 
 struct cu_launch_attribute {
@@ -56,6 +62,10 @@ struct cu_launch_config {
     X(cuFuncSetAttribute, "", (void *function, int attribute, int value))                          \
     X(cuLaunchKernelEx, "",                                                                        \
       (const struct cu_launch_config *config, void *function, void **parameters, void **extra))    \
+    X(cuTensorMapEncodeTiled, "",                                                                  \
+      (void *map, int type, unsigned rank, void *data, const uint64_t *shape,                      \
+       const uint64_t *strides, const unsigned *box, const unsigned *steps, int interleave,        \
+       int swizzle, int promotion, int fill))                                                      \
     X(cuMemAlloc, "_v2", (void **data, size_t bytes))                                              \
     X(cuMemFree, "_v2", (void *data))                                                              \
     X(cuMemAllocAsync, "", (void **data, size_t bytes, void *stream))                              \

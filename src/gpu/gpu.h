@@ -16,6 +16,7 @@ enum gpu_path { GPU_PORTABLE, GPU_HOPPER, GPU_PATHS };
 struct gpu {
     int ordinal;
     enum gpu_path path;
+    int capability; /* 90 for 9.0 */
     int multiprocessors;
     int64_t l2_bytes;
     void *context;
