@@ -9,6 +9,7 @@ logs=$(mktemp -d)
 export RAFTER_TEST_GPU=1
 
 check() {
+    [ "$1" != racecheck ] || local -x RAFTER_TEST_STRIDE=11
     # Some tests make the driver refuse a call on purpose.
     if compute-sanitizer --tool "$1" --error-exitcode 1 --report-api-errors no --print-limit 5 \
         "$build/tests/$2" >"$logs/$1.$2" 2>&1; then
@@ -21,7 +22,7 @@ check() {
 }
 
 for tool in "$@"; do
-    for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors} test_queue; do
+    for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors,_choices} test_queue; do
         check "$tool" "$name" &
     done
     # The other tools keep a shadow of each byte, or of each access.

@@ -68,21 +68,6 @@ static int64_t count_tasks(const struct product *product)
     return product->rows.blocks * product->cols.blocks * product->parts;
 }
 
-static struct addmm_problem transposed_problem(const struct addmm_problem *given)
-{
-    struct addmm_problem problem = *given;
-    problem.m = given->n;
-    problem.n = given->m;
-    problem.x = transposed(given->w);
-    problem.w = transposed(given->x);
-    problem.epilogue.bias = transposed(given->epilogue.bias);
-    problem.epilogue.preact = transposed(given->epilogue.preact);
-    problem.epilogue.out = transposed(given->epilogue.out);
-    problem.epilogue.active_rows = given->epilogue.active_cols;
-    problem.epilogue.active_cols = given->epilogue.active_rows;
-    return problem;
-}
-
 static bool suits_gemv(const struct addmm_problem *problem)
 {
     const int64_t element = (int64_t)rafter_dtype_size(problem->dtype);
@@ -97,7 +82,7 @@ static void plan(const rafter_queue *queue, const struct addmm_problem *given,
 {
     const struct addmm_cpu_kernels *kernels = CPU_TABLE_FOR(addmm_cpu_kernels, queue->cpu_path);
     const struct addmm_problem problem =
-        given->n <= THIN_COLS && given->m > given->n ? transposed_problem(given) : *given;
+        given->n <= THIN_COLS && given->m > given->n ? addmm_transposed(given) : *given;
     const bool is_gemv = suits_gemv(&problem);
     const int64_t tile_rows = is_gemv ? 1 : kernels->tile_rows;
     const int64_t part_floats =

@@ -15,7 +15,7 @@ struct matrix {
  * bias may be out itself, so an element of it is read before that of out is written. */
 struct epilogue {
     struct matrix bias, preact, out;
-    float alpha, beta;
+    float alpha, beta;                 /* beta is 0 if there is no bias. */
     uint32_t active_rows, active_cols; /* Both 0 if there is no activation. */
     rafter_activation activation;
 };

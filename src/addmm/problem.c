@@ -138,18 +138,19 @@ static rafter_status check_call(enum addmm_purpose purpose, int device,
     return check_overlap(lists, bias_is_out(args) ? COUNT_OF(lists) - 1 : COUNT_OF(lists));
 }
 
-static void transpose(struct addmm_problem *problem)
+struct addmm_problem addmm_transposed(const struct addmm_problem *given)
 {
-    const struct addmm_problem given = *problem;
-    problem->m = given.n;
-    problem->n = given.m;
-    problem->x = transposed(given.w);
-    problem->w = transposed(given.x);
-    problem->epilogue.bias = transposed(given.epilogue.bias);
-    problem->epilogue.preact = transposed(given.epilogue.preact);
-    problem->epilogue.out = transposed(given.epilogue.out);
-    problem->epilogue.active_rows = given.epilogue.active_cols;
-    problem->epilogue.active_cols = given.epilogue.active_rows;
+    struct addmm_problem problem = *given;
+    problem.m = given->n;
+    problem.n = given->m;
+    problem.x = transposed(given->w);
+    problem.w = transposed(given->x);
+    problem.epilogue.bias = transposed(given->epilogue.bias);
+    problem.epilogue.preact = transposed(given->epilogue.preact);
+    problem.epilogue.out = transposed(given->epilogue.out);
+    problem.epilogue.active_rows = given->epilogue.active_cols;
+    problem.epilogue.active_cols = given->epilogue.active_rows;
+    return problem;
 }
 
 rafter_status addmm_describe(enum addmm_purpose purpose, int device, const rafter_addmm_args *args,
@@ -175,12 +176,12 @@ rafter_status addmm_describe(enum addmm_purpose purpose, int device, const rafte
                      .preact = matrix_of(args->preact_out),
                      .out = matrix_of(args->out),
                      .alpha = k == 0 ? 0 : alpha,
-                     .beta = beta,
+                     .beta = args->bias ? beta : 0,
                      .active_rows = active ? (uint32_t)m : 0,
                      .active_cols = active ? (uint32_t)cols : 0,
                      .activation = active ? args->activation : RAFTER_ACTIVATION_NONE},
     };
     if (problem->epilogue.out.row_stride == (int64_t)rafter_dtype_size(problem->dtype))
-        transpose(problem);
+        *problem = addmm_transposed(problem);
     return RAFTER_OK;
 }

@@ -21,6 +21,9 @@ enum addmm_purpose { ADDMM_RUN, ADDMM_SCRATCH };
 rafter_status addmm_describe(enum addmm_purpose purpose, int device, const rafter_addmm_args *args,
                              struct addmm_problem *problem);
 
+/* The same work, as out^T = w^T x^T. */
+struct addmm_problem addmm_transposed(const struct addmm_problem *given);
+
 static inline struct matrix transposed(struct matrix matrix)
 {
     return (struct matrix){matrix.data, matrix.col_stride, matrix.row_stride};

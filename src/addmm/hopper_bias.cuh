@@ -1,0 +1,142 @@
+/* The three ways in which a bias reaches a Hopper warpgroup: see enum bias_route. */
+#ifndef RAFTER_ADDMM_HOPPER_BIAS_CUH
+#define RAFTER_ADDMM_HOPPER_BIAS_CUH
+
+#include "addmm/patch.cuh"
+#include "addmm/prefetch.cuh"
+
+/* What is still to be done to a sum: it is scaled, and its column's shift is added. */
+template <unsigned BLOCKS>
+struct affine_map {
+    float scale;
+    float shifts[BLOCKS][2];
+};
+
+template <typename Shape>
+struct bias_reader {
+    using T = typename Shape::element;
+    static constexpr bool HAS_RING = sizeof(T) == 2;
+    /* In the ring, the tile is a box for each block of columns. */
+    static constexpr unsigned BOXES = Shape::COLS / PATCH_COLS;
+    static constexpr unsigned BOX_BYTES = Shape::ROWS * BOX_LINE_BYTES;
+    static constexpr unsigned BOXES_IN_SLOT = Shape::SLOT_BYTES / BOX_BYTES;
+    static constexpr unsigned SLOTS = (BOXES + BOXES_IN_SLOT - 1) / BOXES_IN_SLOT;
+    static_assert(SLOTS < Shape::SLOTS);
+
+    const hopper_params &params;
+    T row[Shape::BLOCKS][2] = {};
+
+    __device__ unsigned ring_slots() const
+    {
+        return HAS_RING && params.bias_route == BIAS_RING ? SLOTS : 0;
+    }
+
+    __device__ void prefetch_for_ring(origin tile) const
+    {
+#pragma unroll 1
+        for (unsigned box = 0; ring_slots() > 0 && box < BOXES; box++)
+            prefetch_box(params.bias, tile.row, tile.col + box * PATCH_COLS);
+    }
+
+    __device__ void fill_ring(ring<Shape> &slots, origin tile, bool loads) const
+    {
+#pragma unroll 1
+        for (unsigned slot = 0; slot < ring_slots(); slot++, slots.advance()) {
+            const unsigned first = slot * BOXES_IN_SLOT;
+            const unsigned boxes = loads ? min(BOXES_IN_SLOT, BOXES - first) : 0;
+            slots.wait_until_empty();
+            barrier_expect(slots.full(), boxes * BOX_BYTES);
+#pragma unroll 1
+            for (unsigned box = 0; box < boxes; box++)
+                load_box(slots.data() + box * BOX_BYTES, params.bias, tile.row,
+                         tile.col + (first + box) * PATCH_COLS, slots.full());
+        }
+    }
+
+    /* Starts the loads that the product will hide. */
+    __device__ void begin(origin part)
+    {
+        const matrix &bias = params.to.epilogue.bias;
+        const uint32_t first = thread_corner(part).col;
+        const char *place = bias.data + first * bias.col_stride;
+        const int cols = params.bias_route == BIAS_ROW ? int(params.to.n - first) : 0;
+#pragma unroll
+        for (int i = 0; i < 2 * Shape::BLOCKS; i++) {
+            const int col = i / 2 * int(PATCH_COLS) + i % 2 * 8;
+            row[i / 2][i % 2] =
+                col < cols ? *reinterpret_cast<const T *>(place + col * bias.col_stride) : T();
+        }
+        if (USE_ASYNC_BIAS && params.bias_route == BIAS_BY_HAND)
+            prefetch_bias<T, Shape::ROWS, Shape::PART_COLS, WARPGROUP>(params.to, part);
+    }
+
+    /* A pass of its own, since the next tile's loads wait for these slots. */
+    __device__ void add_from_ring(typename Shape::sums &sums, ring<Shape> &slots,
+                                  unsigned first_box) const
+    {
+        const epilogue &spec = params.to.epilogue;
+        const uint32_t own_row = matrix_row();
+#pragma unroll
+        for (unsigned block = 0; block < Shape::BLOCKS; block++) {
+            ring<Shape> place = slots;
+            place.skip((first_box + block) / BOXES_IN_SLOT);
+            const uint32_t box = place.data() + (first_box + block) % BOXES_IN_SLOT * BOX_BYTES;
+#pragma unroll
+            for (unsigned group = 0; group < Shape::ROWS / 16; group++) {
+                uint32_t pairs[4];
+                load_matrices<true>(pairs, box + own_row + group * GROUP_BYTES);
+#pragma unroll
+                for (unsigned i = 0; i < 8; i++) {
+                    float &sum = sums[block][8 * group + i];
+                    sum = fmaf(spec.beta, unpack_pair<T>(pairs[i / 2], i % 2), spec.alpha * sum);
+                }
+            }
+        }
+        /* Every lane's loads must be done before the engine may overwrite the slots. */
+        engine_fence();
+        __syncwarp();
+#pragma unroll
+        for (unsigned slot = 0; slot < SLOTS; slot++, slots.advance())
+            slots.release();
+    }
+
+    /* Deals with alpha and with any bias but one that goes by hand. */
+    __device__ affine_map<Shape::BLOCKS> apply(typename Shape::sums &sums, ring<Shape> &slots,
+                                               unsigned consumer) const
+    {
+        affine_map<Shape::BLOCKS> rest = {params.to.epilogue.alpha, {}};
+        if constexpr (HAS_RING) {
+            if (params.bias_route == BIAS_RING) {
+                add_from_ring(sums, slots, Shape::TURNS ? 0 : consumer * Shape::BLOCKS);
+                rest.scale = 1;
+            }
+        }
+#pragma unroll
+        for (unsigned i = 0; i < 2 * Shape::BLOCKS; i++)
+            if (params.bias_route == BIAS_ROW)
+                rest.shifts[i / 2][i % 2] = params.to.epilogue.beta * float(row[i / 2][i % 2]);
+        return rest;
+    }
+
+    template <unsigned COUNT>
+    __device__ void add_by_hand(float (&values)[COUNT], origin part, unsigned patch) const
+    {
+        const destination &to = params.to;
+        /* The largest tile has registers for only half a patch of loads in flight. */
+        constexpr unsigned AT_ONCE = Shape::ROWS * Shape::BLOCKS > 320 ? COUNT / 2 : COUNT;
+        T found[COUNT] = {};
+#pragma unroll
+        for (unsigned first = 0; first < COUNT; first += AT_ONCE) {
+            visit_slice<T, Shape, COUNT>(to.epilogue.bias, to.m, to.n, part, patch,
+                                         [&](unsigned i, const T &element) {
+                                             if (i - first < AT_ONCE)
+                                                 found[i] = element;
+                                         });
+#pragma unroll
+            for (unsigned i = first; i < first + AT_ONCE; i++)
+                values[i] = fmaf(to.epilogue.beta, float(found[i]), values[i]);
+        }
+    }
+};
+
+#endif
