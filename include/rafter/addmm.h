@@ -16,16 +16,16 @@ typedef enum rafter_activation {
 } rafter_activation;
 
 /* All arrays are on the queue's device and have one type: bfloat16, float16 or float32. They may
- * have any strides. m, n and k are each less than 2^31. */
+ * have any strides. m, n and k are each less than 2^31. The numbers are on the host. */
 typedef struct rafter_addmm_args {
     size_t struct_size;
-    const rafter_array *bias;       /* NULL, or broadcast to [m, n]: [n], [m, 1], [], [m, n] */
+    const rafter_array *bias;       /* NULL, or any shape that broadcasts to [m, n], such as [n] */
     const rafter_array *x;          /* [m, k] */
     const rafter_array *w;          /* [k, n] */
     const rafter_array *out;        /* [m, n] */
     const rafter_array *preact_out; /* NULL, or [m, n] for the value before the activation */
-    const double *alpha;            /* On the host. NULL means 1. With 0, x and w are not read. */
-    const double *beta;             /* On the host. NULL means 1. With 0, bias is not read. */
+    const double *alpha;            /* NULL means 1. If it is 0 as a float, x and w are not read. */
+    const double *beta;             /* NULL means 1. If it is 0 as a float, bias is not read. */
     const int64_t *activation_cols; /* How many leading columns are activated. NULL means all. */
     rafter_activation activation;
     int32_t allow_tf32; /* Nonzero lets a GPU round float32 x and w to 11 significant bits. */
@@ -35,15 +35,17 @@ typedef struct rafter_addmm_args {
 
 /* out = activation(alpha x w + beta bias)
  *
- * All of it is computed in float32, and each output is rounded once. The same call gives the same
- * bits on the same device, whatever the number of threads. bias may be the same view as out;
- * otherwise an output must not share memory with any other argument.
+ * All of it is computed in float32, and each output is rounded once. On one device, the same values
+ * with the same shapes, strides, alignment and options give the same bits, whatever the number of
+ * threads. bias may be the same view as out; otherwise neither an output nor the scratch may share
+ * memory with any other argument.
  *
  * It does not wait for the GPU, so a CUDA graph can capture it. */
 RAFTER_API rafter_status rafter_addmm(const rafter_queue *queue, const rafter_addmm_args *args);
 
-/* The scratch that rafter_addmm needs, which is often none. It depends on the arrays' alignment,
- * but on no other part of their addresses: data that is NULL counts as aligned to 16 bytes. */
+/* The scratch that rafter_addmm needs for these very arguments, which is often none. A smaller
+ * product may need more. Of the arrays' addresses only the alignment counts, up to 16 bytes, and
+ * data that is NULL counts as aligned. */
 RAFTER_API rafter_status rafter_addmm_scratch(const rafter_queue *queue,
                                               const rafter_addmm_args *args, size_t *bytes);
 

@@ -9,11 +9,11 @@ __device__ inline void finish(const finish_params &params)
     const destination &to = params.to;
     const uint32_t runs = (to.n + RUN<T> - 1) / RUN<T>;
     const uint64_t run = uint64_t(blockIdx.x) * FINISH_THREADS + threadIdx.x;
-    let_next_kernel_start();
     if (run / runs >= to.m)
         return;
     origin at = {uint32_t(run / runs), uint32_t(run % runs) * RUN<T>, 0};
     wait_for_previous_kernel();
+    let_next_kernel_start();
     const run_of<T> bias = load_bias<T>(to, at);
     run_sums<T> sums = {};
 #pragma unroll 8

@@ -138,8 +138,8 @@ __device__ inline void stage_sums(float *corner, const thread_sums &sums)
 extern "C" __global__ void __launch_bounds__(FLOAT32_THREADS, STAGED_BLOCKS_AT_ONCE)
     addmm_float32(const __grid_constant__ staged_params params)
 {
-    constexpr unsigned BAND = STAGED_TILE / 2;
-    static_assert(sizeof(float) * BAND * FLOAT32_PITCH <= FLOAT32_SHARED_BYTES);
+    constexpr unsigned STRIP = STAGED_TILE / 2;
+    static_assert(sizeof(float) * STRIP * FLOAT32_PITCH <= FLOAT32_SHARED_BYTES);
     /* NOLINTNEXTLINE(bugprone-dynamic-static-initializers) */
     extern __shared__ __align__(16) float memory[];
     const origin tile = locate(params.schedule, blockIdx.x, STAGED_TILE, STAGED_TILE);
@@ -151,12 +151,12 @@ extern "C" __global__ void __launch_bounds__(FLOAT32_THREADS, STAGED_BLOCKS_AT_O
     thread_sums sums = {};
     sum_steps(sums, params, tile, own, memory);
 #pragma unroll 1
-    for (unsigned band = 0; band < STAGED_TILE; band += BAND) {
+    for (unsigned strip = 0; strip < STAGED_TILE; strip += STRIP) {
         __syncthreads();
-        if (own.row / BAND * BAND == band)
-            stage_sums(memory + own.row % BAND * FLOAT32_PITCH + own.col, sums);
+        if (own.row / STRIP * STRIP == strip)
+            stage_sums(memory + own.row % STRIP * FLOAT32_PITCH + own.col, sums);
         __syncthreads();
-        finish_band<float, BAND, FLOAT32_PITCH, FLOAT32_THREADS>(
-            params.to, {tile.row + band, tile.col, tile.split}, memory);
+        finish_strip<float, STRIP, FLOAT32_PITCH, FLOAT32_THREADS>(
+            params.to, {tile.row + strip, tile.col, tile.split}, memory);
     }
 }

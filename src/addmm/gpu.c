@@ -26,7 +26,7 @@ static bool is_misaligned(const struct addmm_problem *problem)
 
 static struct partials partials_at(char *data, const struct addmm_problem *problem)
 {
-    const int64_t row_length = round_up(problem->n, PARTIAL_RUN);
+    const int64_t row_length = round_up(problem->n, LONGEST_RUN);
     return (struct partials){(float *)data, row_length, problem->m * row_length};
 }
 

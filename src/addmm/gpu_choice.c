@@ -15,7 +15,8 @@ const struct tile addmm_tiles[TILE_COUNT] = {
     [TILE_FLOAT32] = {ENGINE_FLOAT32, STAGED_TILE, STAGED_TILE, false, STEP_BYTES},
     [0] = HOPPER_TILES(HOPPER_TILE)};
 
-/* A step of k if its operands are there, and a plain epilogue. An activation doubles the latter. */
+/* A step of k if its operands are there, and a plain epilogue. An activation adds as much again,
+ * and so does each matrix that goes by hand. */
 static const struct {
     double step, epilogue;
 } tile_times[TILE_COUNT] = {
@@ -25,12 +26,12 @@ static const struct {
 };
 
 /* Loading a line takes this long when every multiprocessor is loading, and more if it straddles. */
-static const double LINE_TIME = 1.15e-3;
+static const double LINE_TIME = 1.1e-3;
 static const double STRADDLING_LINE_TIME = 1.1e-3;
 /* Even a hidden load draws power, and so slows the clock. */
 static const double LINE_HEAT = 2.7e-4;
 /* The blocks of a pair wait for each other at every step. */
-static const double PAIR_TIME = 0.02;
+static const double PAIR_TIME = 0.028;
 /* For a byte from memory, and again if several blocks ask L2 for it. */
 static const double BYTE_TIME = 3.2e-7;
 static const double SHARED_BYTE_TIME = 6.4e-8;
@@ -49,11 +50,10 @@ struct survey {
     const struct gpu *gpu;
     const struct addmm_problem *problem;
     enum engine engine;
-    bool x_along_k;
+    bool x_along_k, bias_by_hand, out_by_hand;
     double x_straddling, w_straddling;
     double x_bytes, w_bytes, other_bytes;
     double active_share;
-    double epilogue_factor; /* Of a plain one. */
 };
 
 /* How badly lines lie across cache lines, from 0 to 1. */
@@ -63,26 +63,13 @@ static double straddling(const struct source *source)
     return pitch % BOX_LINE_BYTES == 0 ? 0 : (double)LINE_ALIGNMENT / (double)(pitch & -pitch);
 }
 
-/* Hopper's epilogue is slower for each matrix that it reads or writes by hand. */
-static double epilogue_factor(const struct addmm_problem *problem)
-{
-    const struct epilogue *spec = &problem->epilogue;
-    const int element = (int)rafter_dtype_size(problem->dtype);
-    struct lines lines;
-    const bool out_mapped =
-        element == 2 && rows_as_lines(spec->out, problem->m, problem->n, element, &lines);
-    const bool bias_mapped =
-        spec->bias.row_stride == 0 ||
-        (element == 2 && rows_as_lines(spec->bias, problem->m, problem->n, element, &lines));
-    return (out_mapped ? 1 : 2) + (bias_mapped ? 0 : 2);
-}
-
 static struct survey survey_of(const struct gpu *gpu, const struct addmm_problem *problem)
 {
     const struct epilogue *spec = &problem->epilogue;
     const struct source x = source_of_x(problem);
     const struct source w = source_of_w(problem);
-    const double element = (double)rafter_dtype_size(problem->dtype);
+    const int element = (int)rafter_dtype_size(problem->dtype);
+    struct lines lines;
     const double outputs = (double)problem->m * (double)problem->n;
     const bool full_bias = spec->bias.row_stride != 0 && spec->bias.col_stride != 0;
     const bool tensor_cores = problem->dtype != RAFTER_FLOAT32 || problem->allow_tf32;
@@ -93,22 +80,29 @@ static struct survey survey_of(const struct gpu *gpu, const struct addmm_problem
                   : gpu->path == GPU_HOPPER ? ENGINE_HOPPER
                                             : ENGINE_PORTABLE,
         .x_along_k = x.operand.along_k,
+        .bias_by_hand =
+            route_bias(spec->bias, problem->m, problem->n, element, &lines) == BIAS_BY_HAND,
+        .out_by_hand = !is_mappable(spec->out, problem->m, problem->n, element, &lines),
         .x_straddling = straddling(&x),
         .w_straddling = straddling(&w),
         .x_bytes = (double)problem->m * (double)problem->k * element,
         .w_bytes = (double)problem->n * (double)problem->k * element,
         .other_bytes = outputs * element * (1 + full_bias),
         .active_share = (double)spec->active_rows * spec->active_cols / outputs,
-        .epilogue_factor = epilogue_factor(problem),
     };
 }
 
 static bool fits(const struct survey *survey, struct choice choice)
 {
     const struct tile *tile = &addmm_tiles[choice.tile];
-    return tile->engine == survey->engine &&
-           (choice.pairing == UNPAIRED || (tile->engine == ENGINE_HOPPER && USE_CLUSTERS)) &&
-           (survey->x_along_k || tile->rows % CROSSING_BOX_ITEMS == 0);
+    if (tile->engine != survey->engine)
+        return false;
+    if (tile->engine != ENGINE_HOPPER)
+        return choice.pairing == UNPAIRED;
+    const int area = tile->rows * tile->cols / (tile->turns ? 1 : 2);
+    return cluster_blocks(choice) <= (USE_CLUSTERS ? survey->gpu->multiprocessors : 1) &&
+           (survey->x_along_k || tile->rows % CROSSING_BOX_ITEMS == 0) &&
+           (!survey->bias_by_hand || area <= BY_HAND_BIAS_AREA);
 }
 
 bool addmm_choice_fits(const struct gpu *gpu, const struct addmm_problem *problem,
@@ -122,7 +116,7 @@ int64_t addmm_wave_jobs(const struct gpu *gpu, struct choice choice)
 {
     if (addmm_tiles[choice.tile].engine != ENGINE_HOPPER)
         return (int64_t)gpu->multiprocessors * STAGED_BLOCKS_AT_ONCE;
-    return gpu->multiprocessors / (choice.pairing == UNPAIRED ? 1 : 2);
+    return gpu->multiprocessors / cluster_blocks(choice);
 }
 
 struct job_counts addmm_count_jobs(const struct addmm_problem *problem, struct choice choice)
@@ -159,7 +153,8 @@ static double compute_time(const struct survey *survey, struct choice choice,
                         (double)addmm_wave_jobs(survey->gpu, choice);
     const double waves = ceil(load) - EMPTY_WAVE_GAIN * (ceil(load) - fmax(load, 1));
     const double product = (double)counts->steps * step_time(survey, choice, fmin(load, 1));
-    const double plain = tile_times[choice.tile].epilogue * survey->epilogue_factor;
+    const double plain =
+        tile_times[choice.tile].epilogue * (1 + survey->bias_by_hand + survey->out_by_hand);
     const double extra = survey->active_share > 0 ? tile_times[choice.tile].epilogue : 0;
     if (!addmm_tiles[choice.tile].turns)
         return waves * (product + plain + survey->active_share * extra);

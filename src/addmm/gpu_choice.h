@@ -28,6 +28,11 @@ struct choice {
     int splits; /* Of k. At most this many are made. */
 };
 
+static inline int cluster_blocks(struct choice choice)
+{
+    return choice.pairing == UNPAIRED ? 1 : 2;
+}
+
 /* Whether the kernels can do the problem this way, well or not. */
 bool addmm_choice_fits(const struct gpu *gpu, const struct addmm_problem *problem,
                        struct choice choice);

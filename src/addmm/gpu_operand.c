@@ -11,8 +11,8 @@ extern struct gpu_family addmm_repack_kernels;
 static struct gpu_kernel kernels[] = {GPU_KERNEL(addmm_repack_kernels, "addmm_repack_2"),
                                       GPU_KERNEL(addmm_repack_kernels, "addmm_repack_4")};
 
-bool rows_as_lines(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
-                   struct lines *lines)
+static bool rows_as_lines(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
+                          struct lines *lines)
 {
     const int64_t row_bytes = cols * element_bytes;
     const int64_t pitch = rows == 1 ? round_up(row_bytes, LINE_ALIGNMENT) : matrix.row_stride;
@@ -20,6 +20,24 @@ bool rows_as_lines(struct matrix matrix, int64_t rows, int64_t cols, int element
     return (cols == 1 || matrix.col_stride == element_bytes) && pitch >= row_bytes &&
            pitch <= MAX_LINE_PITCH && pitch % LINE_ALIGNMENT == 0 &&
            (uintptr_t)matrix.data % LINE_ALIGNMENT == 0;
+}
+
+bool is_mappable(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
+                 struct lines *lines)
+{
+    return matrix.data && element_bytes == MAPPED_ELEMENT_BYTES &&
+           rows_as_lines(matrix, rows, cols, element_bytes, lines);
+}
+
+enum bias_route route_bias(struct matrix bias, int64_t rows, int64_t cols, int element_bytes,
+                           struct lines *lines)
+{
+    if (!bias.data)
+        return BIAS_NONE;
+    if (bias.row_stride == 0)
+        return BIAS_ROW;
+    return USE_ASYNC_BIAS && is_mappable(bias, rows, cols, element_bytes, lines) ? BIAS_RING
+                                                                                 : BIAS_BY_HAND;
 }
 
 /* Unless that doubles it, a line is whole cache lines: a step then lies in one, and is never cut.
@@ -55,7 +73,7 @@ static struct source source_of(const struct addmm_problem *problem, struct matri
     if (may_cross && rows_as_lines(transposed(given), k, extent, element, &lines) &&
         !is_worth_aligning(&lines, element, other_extent))
         return (struct source){{lines, false}, transposed(given), 0};
-    /* A copy keeps the order if it can, unless padding would then be most of it. */
+    /* A copy runs across k only if the source does, and padding would not be most of it. */
     const bool along_k = !may_cross || given.row_stride != element ||
                          (extent * element < LINE_ALIGNMENT && k > extent);
     const int64_t count = along_k ? extent : k;

@@ -1,4 +1,4 @@
-/* Giving the kernels x and w as aligned lines: in place if they are, and else repacked. */
+/* Giving the kernels their matrices as aligned lines. An x or a w that is not is repacked. */
 #ifndef RAFTER_ADDMM_GPU_OPERAND_H
 #define RAFTER_ADDMM_GPU_OPERAND_H
 
@@ -15,9 +15,13 @@ struct source {
 struct source source_of_x(const struct addmm_problem *problem);
 struct source source_of_w(const struct addmm_problem *problem);
 
-/* Whether the rows of a matrix are aligned lines, which it then describes. */
-bool rows_as_lines(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
-                   struct lines *lines);
+/* Whether Hopper's copy engine can move a bias or an output, whose lines it then describes. */
+bool is_mappable(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
+                 struct lines *lines);
+
+/* The lines are described for BIAS_RING. */
+enum bias_route route_bias(struct matrix bias, int64_t rows, int64_t cols, int element_bytes,
+                           struct lines *lines);
 
 /* Fills the lines of those that need scratch, once they have been given it. */
 rafter_status repack(const struct gpu_stream *stream, const struct source *x,

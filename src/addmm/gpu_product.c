@@ -33,29 +33,14 @@ static int64_t band_of(const struct gpu *gpu, const struct job_counts *counts, i
     return ceil_div(counts->col_units, ceil_div(counts->col_units, widest));
 }
 
-static enum bias_route route_bias(const struct destination *to, int element_bytes,
-                                  struct lines *lines)
-{
-    const struct matrix bias = to->epilogue.bias;
-    if (!bias.data)
-        return BIAS_NONE;
-    if (bias.row_stride == 0)
-        return BIAS_ROW;
-    return element_bytes == 2 && USE_ASYNC_BIAS &&
-                   rows_as_lines(bias, to->m, to->n, element_bytes, lines)
-               ? BIAS_RING
-               : BIAS_BY_HAND;
-}
-
 static rafter_status map_output(struct tensor_map *map, uint32_t *mapped_cols, struct matrix output,
                                 const struct destination *to, int element_bytes)
 {
     struct lines lines;
-    if (element_bytes != 2 || !output.data ||
-        !rows_as_lines(output, to->m, to->n, element_bytes, &lines))
+    if (!is_mappable(output, to->m, to->n, element_bytes, &lines))
         return RAFTER_OK;
     /* The engine would write past a row that ends inside 16 bytes. */
-    *mapped_cols = to->n % (LINE_ALIGNMENT / 2) == 0 ? UINT32_MAX : to->n;
+    *mapped_cols = to->n % (LINE_ALIGNMENT / MAPPED_ELEMENT_BYTES) == 0 ? UINT32_MAX : to->n;
     return tensor_map_make(map, &lines, element_bytes, PATCH_ROWS);
 }
 
@@ -74,7 +59,7 @@ static rafter_status make_maps(struct hopper_params *params, const struct plan *
     const struct tile *tile = &addmm_tiles[plan->choice.tile];
     const struct destination *to = &params->to;
     struct lines bias;
-    params->bias_route = route_bias(to, element_bytes, &bias);
+    params->bias_route = route_bias(to->epilogue.bias, to->m, to->n, element_bytes, &bias);
     if (params->bias_route == BIAS_RING)
         TRY(tensor_map_make(&params->bias, &bias, element_bytes, tile->rows));
     TRY(map_output(&params->preact, &params->preact_mapped_cols, to->epilogue.preact, to,
@@ -92,7 +77,7 @@ static rafter_status launch_hopper(const struct gpu_stream *stream, rafter_dtype
     struct hopper_params params = {
         .product = {.schedule = schedule, .pairing = plan->choice.pairing}, .to = *to};
     TRY(IN_CONTEXT(&stream->gpu, make_maps(&params, plan, (int)rafter_dtype_size(dtype))));
-    const int cluster = plan->choice.pairing == UNPAIRED ? 1 : 2;
+    const int cluster = cluster_blocks(plan->choice);
     const struct gpu_grid grid = {
         .blocks = min64(schedule.jobs, schedule.wave.value) * cluster,
         .threads = HOPPER_PRODUCT_THREADS,

@@ -10,7 +10,7 @@
 
 template <typename T, unsigned ROWS, unsigned COLS, bool TURNS>
 struct addmm_epilogue {
-    static constexpr bool STAGED = sizeof(T) == 2;
+    static constexpr bool MAPPED = sizeof(T) == MAPPED_ELEMENT_BYTES;
     static constexpr unsigned PATCHES =
         ROWS / PATCH_ROWS * (COLS / PATCH_COLS) / (TURNS ? 1 : CONSUMERS);
     /* The patches in a slice. Two share the cost of its barriers, but past 10 in all their buffers
@@ -18,7 +18,7 @@ struct addmm_epilogue {
     static constexpr unsigned SLICE = PATCHES > 1 && PATCHES <= 10 ? 2 : 1;
     static constexpr unsigned GENERAL_SLICE = PATCHES > 1 && PATCHES <= 8 ? 2 : 1;
     static constexpr unsigned BUFFER_PATCHES = USE_SUBTILING ? SLICE : PATCHES;
-    static constexpr unsigned LEAST_BUFFERS = !STAGED ? 0 : USE_SUBTILING ? 2 : 1;
+    static constexpr unsigned LEAST_BUFFERS = !MAPPED ? 0 : USE_SUBTILING ? 2 : 1;
 
     using shape = product_shape<T, ROWS, COLS, TURNS,
                                 CONSUMERS * LEAST_BUFFERS * BUFFER_PATCHES * PATCH_BYTES>;
@@ -36,13 +36,13 @@ struct addmm_epilogue {
 
     __device__ void init() const
     {
-        if constexpr (STAGED)
+        if constexpr (MAPPED)
             writer.buffers.init();
     }
 
     __device__ void assist()
     {
-        if constexpr (STAGED) {
+        if constexpr (MAPPED) {
             if (params.bias_route == BIAS_RING)
                 prefetch_map(params.bias);
             if (params.out_mapped_cols > 0)
@@ -144,19 +144,27 @@ struct addmm_epilogue {
         });
     }
 
+    /* A bias that goes by hand is loaded a slice ahead, so the loop then starts a slice early. */
     __device__ void finish_general(const sums_type &sums, const map_type &map, origin part,
                                    bool active)
     {
+        constexpr int STRIDE = GENERAL_SLICE;
+        const bool by_hand = bias.HAS_BY_HAND && params.bias_route == BIAS_BY_HAND;
+        const auto exists = [&](int patch) {
+            return patch < int(PATCHES) && patch_origin<shape>(part, patch).row < params.to.m;
+        };
+        uint32_t loaded[GENERAL_SLICE * PATCH_VALUES] = {};
 #pragma unroll 1
-        for (unsigned patch = 0;
-             patch < PATCHES && patch_origin<shape>(part, patch).row < params.to.m;
-             patch += GENERAL_SLICE) {
+        for (int patch = by_hand ? -STRIDE : 0; patch < 0 || exists(patch); patch += STRIDE) {
             float values[GENERAL_SLICE * PATCH_VALUES];
-            take<0, PATCHES / GENERAL_SLICE>(values, sums, map, patch);
-            if (params.bias_route == BIAS_BY_HAND)
-                bias.add_by_hand(values, part, patch);
+            take<0, PATCHES / GENERAL_SLICE>(values, sums, map, max(patch, 0));
+            if (by_hand)
+                bias.add_loaded(values, loaded);
+            if (by_hand && exists(patch + STRIDE))
+                bias.load_by_hand(loaded, part, patch + STRIDE);
 #pragma unroll 1
-            for (unsigned final = !params.to.epilogue.preact.data; final < 2; final++) {
+            for (unsigned final = !params.to.epilogue.preact.data; patch >= 0 && final < 2;
+                 final++) {
                 if (final && active)
                     activate_slice(values, part, patch);
                 writer.write(values, part, patch, final);
@@ -169,7 +177,7 @@ struct addmm_epilogue {
         const epilogue &spec = params.to.epilogue;
         const map_type map = bias.apply(sums, slots, writer.consumer);
         const bool active = part.row < spec.active_rows && part.col < spec.active_cols;
-        if constexpr (STAGED) {
+        if constexpr (MAPPED) {
             if (params.bias_route != BIAS_BY_HAND && writer.is_mapped(part, true) &&
                 (!spec.preact.data || writer.is_mapped(part, false)) &&
                 (!active || min(part.row + ROWS, params.to.m) <= spec.active_rows)) {
@@ -182,7 +190,7 @@ struct addmm_epilogue {
 
     __device__ void end()
     {
-        if constexpr (STAGED)
+        if constexpr (MAPPED)
             writer.dismiss_assistant();
     }
 };

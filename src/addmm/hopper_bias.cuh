@@ -15,7 +15,8 @@ struct affine_map {
 template <typename Shape>
 struct bias_reader {
     using T = typename Shape::element;
-    static constexpr bool HAS_RING = sizeof(T) == 2;
+    static constexpr bool HAS_RING = sizeof(T) == MAPPED_ELEMENT_BYTES;
+    static constexpr bool HAS_BY_HAND = Shape::ROWS * Shape::PART_COLS <= BY_HAND_BIAS_AREA;
     /* In the ring, the tile is a box for each block of columns. */
     static constexpr unsigned BOXES = Shape::COLS / PATCH_COLS;
     static constexpr unsigned BOX_BYTES = Shape::ROWS * BOX_LINE_BYTES;
@@ -66,7 +67,7 @@ struct bias_reader {
             row[i / 2][i % 2] =
                 col < cols ? *reinterpret_cast<const T *>(place + col * bias.col_stride) : T();
         }
-        if (USE_ASYNC_BIAS && params.bias_route == BIAS_BY_HAND)
+        if (HAS_BY_HAND && USE_ASYNC_BIAS && params.bias_route == BIAS_BY_HAND)
             prefetch_bias<T, Shape::ROWS, Shape::PART_COLS, WARPGROUP>(params.to, part);
     }
 
@@ -118,24 +119,23 @@ struct bias_reader {
         return rest;
     }
 
+    /* Each element gets a register of its own, since packing them would wait for the loads. */
     template <unsigned COUNT>
-    __device__ void add_by_hand(float (&values)[COUNT], origin part, unsigned patch) const
+    __device__ void load_by_hand(uint32_t (&bits)[COUNT], origin part, unsigned patch) const
     {
-        const destination &to = params.to;
-        /* The largest tile has registers for only half a patch of loads in flight. */
-        constexpr unsigned AT_ONCE = Shape::ROWS * Shape::BLOCKS > 320 ? COUNT / 2 : COUNT;
-        T found[COUNT] = {};
+        using item = word<sizeof(T)>;
+        visit_slice<item, Shape, COUNT>(
+            params.to.epilogue.bias, params.to.m, params.to.n, part, patch,
+            [&](unsigned i, const item &element) { bits[i] = element; });
+    }
+
+    template <unsigned COUNT>
+    __device__ void add_loaded(float (&values)[COUNT], const uint32_t (&bits)[COUNT]) const
+    {
 #pragma unroll
-        for (unsigned first = 0; first < COUNT; first += AT_ONCE) {
-            visit_slice<T, Shape, COUNT>(to.epilogue.bias, to.m, to.n, part, patch,
-                                         [&](unsigned i, const T &element) {
-                                             if (i - first < AT_ONCE)
-                                                 found[i] = element;
-                                         });
-#pragma unroll
-            for (unsigned i = first; i < first + AT_ONCE; i++)
-                values[i] = fmaf(to.epilogue.beta, float(found[i]), values[i]);
-        }
+        for (unsigned i = 0; i < COUNT; i++)
+            values[i] = fmaf(params.to.epilogue.beta, float(bit_cast<T>(word<sizeof(T)>(bits[i]))),
+                             values[i]);
     }
 };
 

@@ -87,8 +87,9 @@ struct buffer_ring {
             for (unsigned p = 0; p < next.patches; p++) {
                 const origin at =
                     patch_origin<Shape>({next.row, next.col, 0}, next.first_patch + p);
-                store_box(next.kind == STORE_OUT ? params.out : params.preact, at.row, at.col,
-                          data() + p * PATCH_BYTES);
+                if (at.row < params.to.m && at.col < params.to.n)
+                    store_box(next.kind == STORE_OUT ? params.out : params.preact, at.row, at.col,
+                              data() + p * PATCH_BYTES);
             }
             commit_stores();
             wait_for_stores<BEHIND>();
@@ -174,7 +175,7 @@ struct patch_writer {
     {
         const partials &partial = params.to.partials;
         matrix to = final ? params.to.epilogue.out : params.to.epilogue.preact;
-        if constexpr (sizeof(T) == 2) {
+        if constexpr (sizeof(T) == MAPPED_ELEMENT_BYTES) {
             if (!partial.data) {
                 if (is_mapped(part, final))
                     write_mapped<COUNT / PATCH_VALUES>(values, part, patch, final);
@@ -184,7 +185,7 @@ struct patch_writer {
             }
         }
         uint32_t cols = params.to.n;
-        if (sizeof(T) == 2 || partial.data) {
+        if (sizeof(T) == MAPPED_ELEMENT_BYTES || partial.data) {
             to = {reinterpret_cast<char *>(partial.data + part.split * partial.split_length),
                   partial.row_length * int64_t(sizeof(float)), sizeof(float)};
             cols = uint32_t(partial.row_length); /* finish.cu reads whole runs. */

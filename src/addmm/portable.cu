@@ -194,7 +194,7 @@ __device__ inline void addmm_tile(const staged_params &params)
     __syncthreads();
     stage_sums<PITCH>(memory + own.row * PITCH + own.col, sums);
     __syncthreads();
-    finish_band<T, STAGED_TILE, PITCH, PORTABLE_THREADS>(params.to, tile, memory);
+    finish_strip<T, STAGED_TILE, PITCH, PORTABLE_THREADS>(params.to, tile, memory);
 }
 
 #define DEFINE_KERNEL(name, T)                                                                     \

@@ -5,14 +5,16 @@
 #include "addmm/epilogue.h"
 #include "gpu/product.h"
 
-/* float32 sums that wait for finish.cu: a matrix for each split. Rows are padded to PARTIAL_RUN. */
+/* float32 sums that wait for finish.cu: a matrix for each split. Rows are padded to LONGEST_RUN. */
 struct partials {
     float *data;
     int64_t row_length, split_length;
 };
 
-/* A run is what a thread of run.cuh finishes at once. */
-enum { RUN_BYTES = 16, PARTIAL_RUN = RUN_BYTES / 2 };
+enum {
+    RUN_BYTES = 16, /* A run is what a thread of run.cuh finishes at once. */
+    LONGEST_RUN = RUN_BYTES / sizeof(uint16_t),
+};
 
 /* Where a kernel's sums go: to the partials if those have data, else through the epilogue. */
 struct destination {
@@ -24,9 +26,16 @@ struct destination {
 /* hopper.cu */
 
 /* X(rows, cols, whether the warpgroups take turns) */
-#define HOPPER_TILES(X)                                                                            \
-    X(256, 128, 0)                                                                                 \
-    X(192, 128, 1) X(160, 128, 1) X(128, 128, 1) X(64, 128, 1) X(64, 64, 1) X(32, 64, 1)
+/* clang-format off */
+#define HOPPER_TILES(X) \
+    X(256, 128, 0) \
+    X(192, 128, 1) \
+    X(160, 128, 1) \
+    X(128, 128, 1) \
+    X(64, 128, 1) \
+    X(64, 64, 1) \
+    X(32, 64, 1)
+/* clang-format on */
 
 /* A build may turn one technique off, to measure what it is worth: see RAFTER_ADDMM_WITHOUT. */
 #define TECHNIQUE_subtiling 1
@@ -41,8 +50,13 @@ enum {
     USE_ASYNC_BIAS = ADDMM_WITHOUT != TECHNIQUE_async_bias,
 };
 
-/* The rows of the box in which an output leaves. */
-enum { PATCH_ROWS = 32 };
+enum {
+    PATCH_ROWS = 32, /* Of the box in which an output leaves. */
+    /* The copy engine moves a bias or an output only of this size, which stmatrix can transpose. */
+    MAPPED_ELEMENT_BYTES = 2,
+    /* A warpgroup with more sums than this has no registers for a bias that goes by hand. */
+    BY_HAND_BIAS_AREA = 160 * 128,
+};
 
 enum bias_route {
     BIAS_NONE,
@@ -65,7 +79,8 @@ struct hopper_params {
 enum {
     STAGED_TILE = 128,
     STEP_BYTES = 64,
-    STAGED_BLOCKS_AT_ONCE = 2, /* On a multiprocessor, so that one hides the other's epilogue. */
+    /* On a multiprocessor that has the shared memory, so that one hides the other's epilogue. */
+    STAGED_BLOCKS_AT_ONCE = 2,
 
     PORTABLE_THREADS = 128,
     PORTABLE_STAGES = 5, /* Two blocks then fit on an A100, and one within other cards' 99 KiB. */

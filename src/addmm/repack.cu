@@ -37,7 +37,6 @@ __device__ inline void repack(const repack_params &params)
         (stack / job.quads << job.group_bits) + (quad - (stack << job.group_bits));
     const uint32_t piece = uint32_t(stack % job.quads) * REPACK_QUAD + threadIdx.x % REPACK_QUAD;
     const uint32_t first = piece * ITEMS;
-    let_next_kernel_start();
     if (line >= job.to.count || int64_t(piece) * 16 >= job.to.pitch)
         return;
     const uint32_t count = first < job.to.length ? min(job.to.length - first, ITEMS) : 0;
@@ -46,6 +45,7 @@ __device__ inline void repack(const repack_params &params)
     const unsigned shift = uintptr_t(from) % 16;
     const bool inside = from - shift >= job.low && from - shift + 32 <= job.high;
     wait_for_previous_kernel();
+    let_next_kernel_start();
     *reinterpret_cast<uint4 *>(job.to.data + line * job.to.pitch + uint64_t(piece) * 16) =
         job.from.col_stride == sizeof(T) && inside && count > 0
             ? load_shifted(from - shift, shift, count * sizeof(T))

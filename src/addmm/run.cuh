@@ -119,13 +119,13 @@ __device__ inline void finish_runs(const destination &to, origin at, uint32_t en
 
 /* A block sends ROWS rows of its tile, whose sums are in shared memory, to their destination. */
 template <typename T, unsigned ROWS, unsigned PITCH, unsigned THREADS>
-__device__ inline void finish_band(const destination &to, origin band, const float *sums)
+__device__ inline void finish_strip(const destination &to, origin strip, const float *sums)
 {
     constexpr unsigned RUNS = STAGED_TILE / RUN<T>;
     const unsigned row = threadIdx.x / RUNS;
     const unsigned col = threadIdx.x % RUNS * RUN<T>;
-    const origin at = {band.row + row, band.col + col, band.split};
-    const uint32_t end = min(band.row + ROWS, to.m);
+    const origin at = {strip.row + row, strip.col + col, strip.split};
+    const uint32_t end = min(strip.row + ROWS, to.m);
     const auto whole = [&](const matrix &where) {
         return !where.data || runs_are_whole<T>(where, at.col, to.n);
     };

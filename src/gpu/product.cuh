@@ -11,7 +11,7 @@
  *   init()                     One thread prepares for that warpgroup, before anything else.
  *   assist()                   One spare thread is that warpgroup's own, for as long as it likes.
  *   extra_slots()              How many slots of its own follow each tile's steps in the ring.
- *   prefetch(tile)             A producer says that it will soon come to those.
+ *   prefetch(tile)             A producer may say that it will soon come to those.
  *   produce(ring, tile, of_x)  Both producers pass those slots, and expect what they load there.
  *   begin(part)                The warpgroup is about to multiply its part of a tile.
  *   finish(sums, part, ring)   It has the sums. The extra slots are full, and must be released.
@@ -211,8 +211,10 @@ template <typename Shape, typename Epilogue>
 __device__ inline void produce(const hopper_product &product, ring<Shape> slots,
                                const Epilogue &epilogue, bool of_x)
 {
+    constexpr unsigned STAGGER = 8;
     const job_list<Shape> jobs{product};
     wait_for_previous_kernel();
+    let_next_kernel_start();
     for (uint32_t job = jobs.first(); job < product.schedule.jobs; job += jobs.stride()) {
         const origin tile = jobs.tile(job);
         operand_loads<Shape> loads(product, of_x, tile, jobs.rank());
@@ -222,7 +224,7 @@ __device__ inline void produce(const hopper_product &product, ring<Shape> slots,
             loads.load_step(slots);
             /* With no turns, nothing hides a late epilogue. Blocks run in step, so they ask at
              * different times, or memory would get all their requests at once. */
-            if (!Shape::TURNS && of_x && left == Shape::SLOTS + job % 8)
+            if (!Shape::TURNS && of_x && left == Shape::SLOTS + job % STAGGER)
                 epilogue.prefetch(tile);
         }
         epilogue.produce(slots, tile, of_x);
@@ -296,6 +298,7 @@ __device__ inline void consume(const hopper_product &product, ring<Shape> slots,
     if (Shape::TURNS && self == 1)
         skip_a_turn();
     wait_for_previous_kernel();
+    let_next_kernel_start();
     for (; job < product.schedule.jobs; job += jobs.stride()) {
         origin part = jobs.tile(job);
         part.col += first_col;
@@ -343,7 +346,6 @@ __device__ inline void run_product(const hopper_product &product, const Params &
             slots.init();
     }
     sync_after_barrier_init(slots.blocks);
-    let_next_kernel_start();
     /* The three warpgroups have 504 registers a thread between them. */
     if (warp < WARPS) {
         shrink_registers<24>();
