@@ -7,6 +7,8 @@
 #include "addmm/run.cuh"
 #include "addmm/stream.cuh"
 
+/* NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): shared memory is small. */
+
 constexpr unsigned STEP = STEP_BYTES / sizeof(float);
 constexpr unsigned OPERAND_FLOATS = STEP * FLOAT32_PITCH;
 constexpr unsigned STAGE_FLOATS = 2 * OPERAND_FLOATS;
@@ -160,3 +162,5 @@ extern "C" __global__ void __launch_bounds__(FLOAT32_THREADS, STAGED_BLOCKS_AT_O
             params.to, {tile.row + strip, tile.col, tile.split}, memory);
     }
 }
+
+/* NOLINTEND(bugprone-implicit-widening-of-multiplication-result) */

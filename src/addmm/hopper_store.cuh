@@ -22,7 +22,7 @@ template <typename Shape, unsigned BUFFER_PATCHES>
 struct buffer_ring {
     static constexpr unsigned BYTES = BUFFER_PATCHES * PATCH_BYTES;
     static constexpr unsigned COUNT = Shape::SPARE_BYTES / CONSUMERS / BYTES;
-    static constexpr unsigned NOTE_BYTES = sizeof(store_order) + 2 * BARRIER_BYTES;
+    static constexpr unsigned NOTE_BYTES = unsigned(sizeof(store_order)) + 2 * BARRIER_BYTES;
     static_assert(CONSUMERS * COUNT * NOTE_BYTES <= Shape::NOTES_BYTES);
 
     uint32_t buffers, notes;

@@ -6,6 +6,8 @@
 #include "addmm/run.cuh"
 #include "addmm/stream.cuh"
 
+/* NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): shared memory is small. */
+
 constexpr unsigned WARP_TILE = 64;
 constexpr unsigned OPERAND_BYTES = STAGED_TILE * STEP_BYTES;
 constexpr unsigned STAGE_BYTES = 2 * OPERAND_BYTES;
@@ -207,3 +209,5 @@ __device__ inline void addmm_tile(const staged_params &params)
 DEFINE_KERNEL(bfloat16, __nv_bfloat16)
 DEFINE_KERNEL(float16, __half)
 DEFINE_KERNEL(tf32, float)
+
+/* NOLINTEND(bugprone-implicit-widening-of-multiplication-result) */

@@ -52,12 +52,12 @@ __device__ inline void repack(const repack_params &params)
             : bit_cast<uint4>(gather<T, ITEMS>(from, job.from.col_stride, count));
 }
 
-#define DEFINE_KERNEL(bytes)                                                                       \
+#define DEFINE_KERNEL(bytes, T)                                                                    \
     extern "C" __global__ void __launch_bounds__(REPACK_THREADS)                                   \
         addmm_repack_##bytes(const __grid_constant__ repack_params params)                         \
     {                                                                                              \
-        repack<word<bytes>>(params);                                                               \
+        repack<T>(params);                                                                         \
     }
 
-DEFINE_KERNEL(2)
-DEFINE_KERNEL(4)
+DEFINE_KERNEL(2, uint16_t)
+DEFINE_KERNEL(4, uint32_t)

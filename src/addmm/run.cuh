@@ -97,14 +97,15 @@ template <typename T, bool WHOLE, unsigned BATCH, unsigned APART, unsigned PITCH
 __device__ inline void finish_runs(const destination &to, origin at, uint32_t end,
                                    const float *sums)
 {
+    constexpr size_t NEXT = size_t(APART) * PITCH;
 #pragma unroll 1
-    for (; at.row < end; at.row += BATCH * APART, sums += BATCH * APART * PITCH) {
+    for (; at.row < end; at.row += BATCH * APART, sums += BATCH * NEXT) {
         run_of<T> biases[BATCH];
         run_sums<T> values[BATCH];
 #pragma unroll
         for (unsigned i = 0; i < BATCH; i++) {
             biases[i] = load_bias<T, WHOLE>(to, {min(at.row + i * APART, end - 1), at.col, 0});
-            values[i] = *reinterpret_cast<const run_sums<T> *>(sums + i * APART * PITCH);
+            values[i] = *reinterpret_cast<const run_sums<T> *>(sums + i * NEXT);
         }
 #pragma unroll
         for (unsigned i = 0; i < BATCH; i++) {
