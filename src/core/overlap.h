@@ -17,10 +17,15 @@ struct array_list {
     bool written;
 };
 
-/* Fails if a written array is found to overlap itself or any other.
+/* How often one call's searches may go back and try another slice of an axis. Whether strided
+ * arrays meet is NP-complete, so there must be a limit; this one is tens of milliseconds. */
+enum { OVERLAP_RETRIES = 1 << 20 };
+
+/* Fails if a written array overlaps itself or any other.
  *
- * It never refuses disjoint arrays, however they interleave. It finds every overlap among
- * contiguous arrays and rectangles of one matrix; past that it is a guard, not a proof. */
+ * It never refuses disjoint arrays, however they interleave, and finds every overlap unless the
+ * retries run out. Arrays whose spans are apart, and rectangles of one matrix, take none. Slices
+ * with steps take a number that grows with the steps, and not with the lengths. */
 rafter_status check_overlap(const struct array_list *lists, int list_count);
 
 #endif
