@@ -9,8 +9,7 @@ static const rafter_array *view_or_null(const struct views *views, Py_ssize_t i)
     return i < views->count ? &views->arrays[i] : NULL;
 }
 
-/* Operands that do not fit get an empty result, so that the library says what is wrong with them
- * before a large allocation can fail. */
+/* Operands that do not fit get an empty result, and the library then says what is wrong. */
 static PyObject *product_shape(PyObject *module, PyObject *object)
 {
     const struct views *inputs = NULL;
@@ -23,27 +22,54 @@ static PyObject *product_shape(PyObject *module, PyObject *object)
     return Py_BuildValue("LL", (long long)x->shape[0], (long long)w->shape[1]);
 }
 
+/* A call's arguments, and the values that they point to. */
+struct call {
+    const rafter_queue *queue;
+    const struct views *inputs, *outputs;
+    double alpha, beta;
+    int64_t columns;
+    rafter_addmm_args args;
+};
+
 /* Python's own message for a failed conversion does not name the argument. */
-static int refuse_number(const char *name, PyObject *object, const char *wanted)
+static int read_columns(PyObject *object, int64_t *columns)
 {
+    *columns = object == Py_None ? 0 : PyLong_AsLongLong(object);
+    if (!PyErr_Occurred())
+        return 1;
     if (PyErr_ExceptionMatches(PyExc_TypeError)) {
-        PyErr_Format(PyExc_TypeError, "%s is %R, but it must be %s", name, object, wanted);
+        PyErr_Format(PyExc_TypeError, "activation_cols is %R, but it must be an integer or None",
+                     object);
     } else if (PyErr_ExceptionMatches(PyExc_OverflowError)) {
-        PyErr_Format(PyExc_ValueError, "%s is out of range", name);
+        PyErr_SetString(PyExc_ValueError, "activation_cols is out of range");
     }
     return 0;
 }
 
-static int read_factor(const char *name, PyObject *object, double *factor)
+/* Leaves the outputs out of args. */
+static int read_call(PyObject *arguments, struct call *call)
 {
-    *factor = PyFloat_AsDouble(object);
-    return !PyErr_Occurred() || refuse_number(name, object, "a real number");
-}
-
-static int read_columns(PyObject *object, int64_t *columns)
-{
-    *columns = object == Py_None ? 0 : PyLong_AsLongLong(object);
-    return !PyErr_Occurred() || refuse_number("activation_cols", object, "an integer or None");
+    PyObject *columns = NULL;
+    int activation = 0;
+    int allow_tf32 = 0;
+    struct scratch scratch = {0};
+    if (!PyArg_ParseTuple(arguments, "O&O&O&ddiOp|O&", to_queue, &call->queue, to_views,
+                          &call->inputs, to_views, &call->outputs, &call->alpha, &call->beta,
+                          &activation, &columns, &allow_tf32, to_scratch, &scratch) ||
+        !read_columns(columns, &call->columns))
+        return 0;
+    call->args = (rafter_addmm_args){.struct_size = sizeof call->args,
+                                     .bias = view_or_null(call->inputs, BIAS),
+                                     .x = view_or_null(call->inputs, X),
+                                     .w = view_or_null(call->inputs, W),
+                                     .alpha = &call->alpha,
+                                     .beta = &call->beta,
+                                     .activation_cols = columns == Py_None ? NULL : &call->columns,
+                                     .activation = (rafter_activation)activation,
+                                     .allow_tf32 = allow_tf32,
+                                     .scratch = scratch.data,
+                                     .scratch_bytes = scratch.bytes};
+    return 1;
 }
 
 /* Most calls need no scratch, so one that was given none is run if it can be. */
@@ -57,44 +83,37 @@ static rafter_status run_or_ask(const rafter_queue *queue, const rafter_addmm_ar
 
 static PyObject *addmm(PyObject *module, PyObject *arguments)
 {
-    const rafter_queue *queue = NULL;
-    const struct views *inputs = NULL;
-    const struct views *outputs = NULL;
-    PyObject *given_alpha = NULL;
-    PyObject *given_beta = NULL;
-    PyObject *given_columns = NULL;
-    double alpha = 0;
-    double beta = 0;
-    int64_t columns = 0;
-    int activation = 0;
-    int allow_tf32 = 0;
-    struct scratch scratch = {0};
-    if (!PyArg_ParseTuple(arguments, "O&O&O&OOiOp|O&", to_queue, &queue, to_views, &inputs,
-                          to_views, &outputs, &given_alpha, &given_beta, &activation,
-                          &given_columns, &allow_tf32, to_scratch, &scratch) ||
-        !read_factor("alpha", given_alpha, &alpha) || !read_factor("beta", given_beta, &beta) ||
-        !read_columns(given_columns, &columns))
+    struct call call;
+    if (!read_call(arguments, &call))
         return NULL;
-    const rafter_addmm_args args = {.struct_size = sizeof args,
-                                    .bias = view_or_null(inputs, BIAS),
-                                    .x = view_or_null(inputs, X),
-                                    .w = view_or_null(inputs, W),
-                                    .out = view_or_null(outputs, OUT),
-                                    .preact_out = view_or_null(outputs, PREACT_OUT),
-                                    .alpha = &alpha,
-                                    .beta = &beta,
-                                    .activation_cols = given_columns == Py_None ? NULL : &columns,
-                                    .activation = (rafter_activation)activation,
-                                    .allow_tf32 = allow_tf32,
-                                    .scratch = scratch.data,
-                                    .scratch_bytes = scratch.bytes};
+    call.args.out = view_or_null(call.outputs, OUT);
+    call.args.preact_out = view_or_null(call.outputs, PREACT_OUT);
     size_t wanted = 0;
-    const rafter_status status = WITHOUT_GIL(run_or_ask(queue, &args, &wanted));
+    const rafter_status status = WITHOUT_GIL(run_or_ask(call.queue, &call.args, &wanted));
     return status == RAFTER_OK ? PyLong_FromSize_t(wanted) : none_or_raise(status);
+}
+
+/* The query for scratch makes the checks that need no data, so out can be a mere shape. */
+static PyObject *check_addmm(PyObject *module, PyObject *arguments)
+{
+    struct call call;
+    if (!read_call(arguments, &call))
+        return NULL;
+    const rafter_array *x = call.args.x;
+    const rafter_array *w = call.args.w;
+    if (!x || !w)
+        return PyErr_Format(PyExc_ValueError, "the inputs lack x or w");
+    const rafter_array out =
+        rafter_array_view(NULL, x->device, x->dtype, 2, (int64_t[]){x->shape[0], w->shape[1]});
+    call.args.out = &out;
+    call.args.preact_out = view_or_null(call.outputs, 0);
+    size_t wanted = 0;
+    return none_or_raise(rafter_addmm_scratch(call.queue, &call.args, &wanted));
 }
 
 PyMethodDef addmm_methods[] = {
     {"product_shape", product_shape, METH_O, NULL},
     {"addmm", addmm, METH_VARARGS, NULL},
+    {"check_addmm", check_addmm, METH_VARARGS, NULL},
     {0},
 };

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sized
 from numbers import Real
 from typing import Any, Literal, TypeVar
 
 from . import _native
-from ._frameworks import framework_of
+from ._frameworks import Framework, framework_of
 
 Array = TypeVar("Array")
 
@@ -17,12 +19,48 @@ _ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "gelu": 3}
 _INPUTS = ("x", "w", "bias")
 _OUTPUTS = ("out", "preact_out")
 
+_FLOAT32_MAX = float.fromhex("0x1.fffffep127")
 
-def _fold(beta: float, bias: Real) -> float:
+
+def _real(name: str, value: Any, wanted: str = "a real number") -> float:
+    """Having `__float__` is not enough: that would drop a gradient or an imaginary part."""
+    kind = type(value)
+    if kind is float or kind is int or isinstance(value, Real):
+        try:
+            number = float(value)
+        except OverflowError:
+            number = math.inf
+        except TypeError:  # NumPy's timedelta64 counts as an integer.
+            raise _not_real(name, value, wanted) from None
+        if math.isinf(number) and number != value:
+            raise ValueError(f"{name} is too large for float32")
+        return number
+    raise _not_real(name, value, wanted)
+
+
+def _not_real(name: str, value: object, wanted: str) -> TypeError:
+    return TypeError(f"{name} is {value!r}, but it must be {wanted}")
+
+
+def _fold(beta: float, bias: float) -> float:
     """The factor that makes a bias of one stand for this number."""
-    if not hasattr(beta, "__float__"):
-        raise TypeError(f"beta is {beta!r}, but it must be a real number")
-    return float(beta) * float(bias) if beta else 0
+    factor = beta * bias if beta else 0.0
+    # The library would blame beta alone, and take an overflow here for a deliberate infinity.
+    if abs(factor) > _FLOAT32_MAX and math.isfinite(beta) and math.isfinite(bias):
+        found = f"bias is {bias:g}" if beta == 1 else f"beta * bias is {beta:g} * {bias:g}"
+        raise ValueError(f"{found}, which is too large for float32")
+    return factor
+
+
+def _with_one(framework: Framework, x: Any, w: Any) -> tuple[Any, ...]:
+    """The inputs, with a bias of one."""
+    operands = framework.real_inputs((x, w), _INPUTS)
+    try:
+        return (*operands, framework.one_like(operands[0]))
+    except Exception:
+        # An x that the call cannot take may fail here first, in the framework's own words.
+        framework.views(operands, _INPUTS)
+        raise
 
 
 def addmm(
@@ -40,8 +78,10 @@ def addmm(
 ) -> Array:
     """Return `activation(alpha * (x @ w) + beta * bias)`.
 
-    `x` is [m, k] and `w` is [k, n]. `bias` is None, a number, or an array that broadcasts to
-    [m, n]. The arrays have any strides and one type: bfloat16, float16 or float32. All of it is
+    `x` is [m, k] and `w` is [k, n]. `bias` is None, a real number, or an array that broadcasts to
+    [m, n]. `alpha` and `beta` are real numbers (`numbers.Real`), never arrays.
+
+    The arrays have any strides and one type: bfloat16, float16 or float32. All of it is
     computed in float32 and rounded once, and the same call gives the same bits on every run.
     `allow_tf32` lets a GPU round float32 `x` and `w` to 11 significant bits. If `beta` or `alpha`
     is 0, what it multiplies is not read, so a NaN there does not reach the result.
@@ -58,28 +98,38 @@ def addmm(
         raise ValueError(
             f"activation is {activation!r}, but it must be None, 'relu', 'silu' or 'gelu'"
         ) from None
+    alpha, beta = _real("alpha", alpha), _real("beta", beta)
     framework = framework_of(x)
     inputs: Any
     if bias is None:
         inputs = framework.real_inputs((x, w), _INPUTS)
-    elif isinstance(bias, framework.array_type) or not isinstance(bias, Real):
+    elif isinstance(bias, framework.array_type) or (
+        isinstance(bias, Sized) and not isinstance(bias, str)
+    ):
         inputs = framework.real_inputs((x, w, bias), _INPUTS)
     else:
         # As a factor of one, the number is not rounded to the arrays' type.
-        inputs = framework.real_inputs((x, w), _INPUTS)
-        inputs = (*inputs, framework.one_like(inputs[0]))
-        beta = _fold(beta, bias)
+        beta = _fold(beta, _real("bias", bias, "None, a real number or an array"))
+        inputs = _with_one(framework, x, w)
     input_views = framework.views(inputs, _INPUTS)
+    queue = framework.queue(_native.first_device(input_views))
+    options = (alpha, beta, code, activation_cols, allow_tf32)
     outputs: Any = () if preact_out is None else (preact_out,)
     if out is None:
         if outputs:
             framework.outputs(outputs, _OUTPUTS[1:])
-        outputs = (framework.empty_like(inputs[0], _native.product_shape(input_views)), *outputs)
+        try:
+            out = framework.empty_like(inputs[0], _native.product_shape(input_views))
+        except Exception:
+            # A mistake in the call matters more than the memory that it would have taken. Each
+            # framework has its own exceptions for a lack of that.
+            preact_views = framework.views(outputs, _OUTPUTS[1:], written=True)
+            _native.check_addmm(queue, input_views, preact_views, *options)
+            raise
+        outputs = (out, *outputs)
     else:
         outputs = framework.outputs((out, *outputs), _OUTPUTS)
-    output_views = framework.views(outputs, _OUTPUTS, written=True)
-    queue = framework.queue(_native.first_device(input_views))
-    call = (queue, input_views, output_views, alpha, beta, code, activation_cols, allow_tf32)
+    call = (queue, input_views, framework.views(outputs, _OUTPUTS, written=True), *options)
     if scratch_bytes := _native.addmm(*call):
         _native.addmm(*call, framework.scratch(inputs[0], scratch_bytes))
     result: Array = outputs[0]

@@ -43,3 +43,16 @@ def addmm(
     /,
 ) -> int:
     """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
+
+def check_addmm(
+    queue: _Queue,
+    inputs: _Views,
+    preact_out: _Views,
+    alpha: float,
+    beta: float,
+    activation: int,
+    activation_cols: int | None,
+    allow_tf32: bool,
+    /,
+) -> None:
+    """Raise what is wrong with the shapes, types or options of a call that has no `out` yet."""

@@ -7,7 +7,7 @@ from .cupy import CuPy
 from .numpy import NumPy
 from .torch import Torch
 
-__all__ = ["framework_of"]
+__all__ = ["Framework", "framework_of"]
 
 _KINDS: dict[str, type[Framework]] = {"numpy": NumPy, "torch": Torch, "cupy": CuPy}
 _by_type: dict[type, Framework] = {}
