@@ -21,7 +21,7 @@ enum { LANES = 4, TILE_ROWS = 6, BLOCK_COLS = 256 };
 #endif
 #define ZIP_4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
 
-enum { TILE_VECTORS = 2, TILE_COLS = TILE_VECTORS * LANES, TILE_FLOATS = TILE_ROWS * TILE_COLS };
+enum { TILE_VECTORS = 2, TILE_COLS = TILE_VECTORS * LANES };
 
 typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 typedef uint32_t vector_bits __attribute__((vector_size(sizeof(vector))));
