@@ -9,6 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -119,6 +120,60 @@ TEST(only_a_large_product_wakes_threads)
     assert_int_equal(threads_after_product(300), 4);
 }
 
+enum starved_outcome { REPORTED, NOT_REPORTED, WROTE, NOT_STARVED };
+
+/* Leaves this process memory for the checks of a call, but none for a workspace. */
+static bool use_up_memory(void)
+{
+    enum { SPARE_BYTES = 2048, BLOCK_BYTES = 4 * SPARE_BYTES, MOST_BLOCKS = 1 << 15 };
+    static void *volatile blocks[MOST_BLOCKS];
+    void *volatile spare = malloc(SPARE_BYTES);
+    int count = 0;
+    const bool limited = setrlimit(RLIMIT_AS, &(struct rlimit){0, 0}) == 0;
+    for (; limited && count < MOST_BLOCKS; count++) {
+        blocks[count] = malloc(BLOCK_BYTES);
+        if (!blocks[count])
+            break;
+    }
+    free(spare);
+    return limited && count < MOST_BLOCKS;
+}
+
+static enum starved_outcome run_starved(const struct array *x, const struct array *out)
+{
+    const rafter_addmm_args args = {
+        .struct_size = sizeof args, .x = &x->view, .w = &x->view, .out = &out->view};
+    if (!use_up_memory())
+        return NOT_STARVED;
+    if (rafter_addmm(test_queue, &args) != RAFTER_ERROR_MEMORY ||
+        !strstr(rafter_last_error(), "out of host memory"))
+        return NOT_REPORTED;
+    return memcmp(out->device, out->host, out->bytes) == 0 ? REPORTED : WROTE;
+}
+
+TEST(a_workspace_that_cannot_be_allocated_is_reported_and_nothing_is_written)
+{
+#ifdef __SANITIZE_ADDRESS__
+    print_message("ASan's allocator does not heed a limit on address space\n");
+    skip();
+#endif
+    struct array x = random_matrix(200, 200, false);
+    struct array out = random_matrix(200, 200, false);
+    const pid_t child = fork();
+    if (child == 0)
+        _exit((int)run_starved(&x, &out));
+    int status = 0;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    array_free(&x);
+    array_free(&out);
+    assert_true(WIFEXITED(status));
+    if (WEXITSTATUS(status) == NOT_STARVED) {
+        print_message("the limit on address space has no effect here\n");
+        skip();
+    }
+    assert_int_equal(WEXITSTATUS(status), REPORTED);
+}
+
 /* Each row of x holds one value among zeros, and w is all ones. */
 TEST(every_16_bit_value_survives_a_transposing_pack)
 {
@@ -206,6 +261,7 @@ int main(void)
         cmocka_unit_test(the_bits_and_the_scratch_are_the_same_at_any_thread_count),
         cmocka_unit_test(scratch_is_bounded_whatever_the_shape),
         cmocka_unit_test(only_a_large_product_wakes_threads),
+        cmocka_unit_test(a_workspace_that_cannot_be_allocated_is_reported_and_nothing_is_written),
         cmocka_unit_test(every_16_bit_value_survives_a_transposing_pack),
         cmocka_unit_test(activations_are_accurate_over_the_whole_range),
     };
