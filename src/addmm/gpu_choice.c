@@ -20,8 +20,8 @@ const struct tile addmm_tiles[TILE_COUNT] = {
 static const struct {
     double step, epilogue;
 } tile_times[TILE_COUNT] = {
-    [TILE_256X128] = {0.515, 1.7}, [TILE_192X128] = {0.382, 2.2}, [TILE_160X128] = {0.32, 1.35},
-    [TILE_128X128] = {0.26, 1.4},  [TILE_64X128] = {0.12, 0.8},   [TILE_64X64] = {0.075, 0.6},
+    [TILE_256X128] = {0.515, 1.7}, [TILE_192X128] = {0.382, 2.2}, [TILE_160X128] = {0.32, 1.45},
+    [TILE_128X128] = {0.26, 1.25}, [TILE_64X128] = {0.12, 0.8},   [TILE_64X64] = {0.075, 0.6},
     [TILE_32X64] = {0.075, 0.55},  [TILE_PORTABLE] = {0.6, 2},    [TILE_FLOAT32] = {3.3, 4},
 };
 

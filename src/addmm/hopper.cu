@@ -100,6 +100,7 @@ struct addmm_epilogue {
                                Function function)
     {
         const int active_cols = int(params.to.epilogue.active_cols - thread_corner(part).col);
+        writer.open(part, PATCHES, final);
 #pragma unroll UNROLL
         for (unsigned patch = 0; patch < PATCHES; patch += SLICE) {
             float values[SLICE * PATCH_VALUES];
@@ -111,7 +112,7 @@ struct addmm_epilogue {
                 if (int(block * PATCH_COLS + 8 * value_half(i)) < active_cols)
                     values[i] = result;
             }
-            writer.template write_mapped<BUFFER_PATCHES>(values, part, patch, final);
+            writer.write_ordered(values, patch);
         }
     }
 

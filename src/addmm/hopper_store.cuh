@@ -1,9 +1,8 @@
 /* How finished patches leave a Hopper warpgroup.
  *
- * 16-bit values pass through the spare shared memory, as a ring of buffers for each warpgroup. With
- * each buffer goes an order for the warpgroup's assistant, who hands the buffer to the copy engine
- * and frees it. So the warps wait neither for each other nor for the fence that the engine needs.
- */
+ * 16-bit values pass through the spare shared memory, as a ring of buffers for each warpgroup. The
+ * warpgroup's assistant hands each buffer to the copy engine, and frees it. So the warps wait
+ * neither for each other nor for the fence that the engine needs. */
 #ifndef RAFTER_ADDMM_HOPPER_STORE_CUH
 #define RAFTER_ADDMM_HOPPER_STORE_CUH
 
@@ -11,9 +10,10 @@
 
 enum order_kind : uint32_t { STORE_PREACT, STORE_OUT, STORE_NOTHING, STOP };
 
+/* Tells the assistant of some patches, which fill this buffer and perhaps the next ones. */
 struct alignas(16) store_order {
-    uint32_t row, col; /* Of the part. */
-    uint16_t first_patch, patches;
+    uint32_t row, col; /* Of the first patch. */
+    uint32_t patches;
     order_kind kind;
 };
 
@@ -72,30 +72,46 @@ struct buffer_ring {
         }
     }
 
-    /* The assistant's whole job. It keeps two stores in flight, if there are two buffers. */
+    /* Stores a buffer whose first patch is at this place, as far as end_row. */
+    __device__ void store(const tensor_map &map, origin first, unsigned patches,
+                          uint32_t end_row) const
+    {
+        engine_fence();
+#pragma unroll
+        for (unsigned p = 0; p < BUFFER_PATCHES; p++) {
+            const origin at = patch_origin<Shape>(first, p);
+            if (p < patches && at.row < end_row)
+                store_box(map, at.row, at.col, data() + p * PATCH_BYTES);
+        }
+        commit_stores();
+    }
+
+    /* The assistant's whole job. It keeps two stores in flight, if there are two buffers. Its time
+     * for a buffer bounds a short product, so it reads one order for many. */
     __device__ void serve(const hopper_params &params)
     {
         constexpr unsigned BEHIND = COUNT > 1 ? 1 : 0;
-        buffer_ring oldest = *this;
-        for (unsigned served = 0;; served++, advance()) {
+        uint32_t previous = 0;
+        for (;;) {
             barrier_wait(full(), parity);
             const auto next = bit_cast<store_order>(load_shared(order()));
             if (next.kind == STOP)
                 break;
-            engine_fence();
+            const tensor_map &map = next.kind == STORE_OUT ? params.out : params.preact;
+            const uint32_t end_row = next.kind == STORE_NOTHING ? 0 : params.to.m;
 #pragma unroll 1
-            for (unsigned p = 0; p < next.patches; p++) {
-                const origin at =
-                    patch_origin<Shape>({next.row, next.col, 0}, next.first_patch + p);
-                if (at.row < params.to.m && at.col < params.to.n)
-                    store_box(next.kind == STORE_OUT ? params.out : params.preact, at.row, at.col,
-                              data() + p * PATCH_BYTES);
-            }
-            commit_stores();
-            wait_for_stores<BEHIND>();
-            if (served + 1 > BEHIND) {
-                barrier_arrive(oldest.empty());
-                oldest.advance();
+            for (unsigned patch = 0;;) {
+                store(map, patch_origin<Shape>({next.row, next.col, 0}, patch),
+                      next.patches - patch, end_row);
+                wait_for_stores<BEHIND>();
+                if (BEHIND == 0 || previous != 0)
+                    barrier_arrive(BEHIND == 0 ? empty() : previous);
+                previous = empty();
+                advance();
+                patch += BUFFER_PATCHES;
+                if (patch >= next.patches)
+                    break;
+                barrier_wait(full(), parity);
             }
         }
         /* The buffers must outlive the engine's reading of them. */
@@ -112,55 +128,60 @@ struct patch_writer {
     buffer_ring<Shape, BUFFER_PATCHES> buffers;
     const uint32_t own_row = matrix_row();
 
-    __device__ void wait_for_buffer() const
+    /* Waits for a free buffer, and starts an order in it. */
+    __device__ void open(const store_order &order) const
     {
         barrier_wait(buffers.empty(), buffers.parity ^ 1);
+        /* Just one thread has the first row of the matrices. */
+        if (own_row == 0)
+            store_shared(buffers.order(), bit_cast<uint4>(order));
+    }
+
+    __device__ void open(origin first, unsigned patches, bool final) const
+    {
+        open({first.row, first.col, patches, final ? STORE_OUT : STORE_PREACT});
     }
 
     template <unsigned COUNT>
     __device__ void stage(const float (&values)[COUNT], unsigned first) const
     {
-        if (first == 0)
-            wait_for_buffer();
 #pragma unroll
         for (unsigned p = 0; p < COUNT / PATCH_VALUES; p++)
             stage_patch<T>(buffers.data() + own_row + (first + p) * PATCH_BYTES,
                            &values[p * PATCH_VALUES]);
     }
 
-    __device__ void hand_over(const store_order &order)
+    __device__ void hand_over()
     {
-        /* Just one thread has the first row of the matrices. */
-        if (own_row == 0)
-            store_shared(buffers.order(), bit_cast<uint4>(order));
         barrier_arrive(buffers.full());
         buffers.advance();
     }
 
-    /* The buffer goes once it holds BATCH patches. */
-    template <unsigned BATCH, unsigned COUNT>
-    __device__ void write_mapped(const float (&values)[COUNT], origin part, unsigned patch,
-                                 bool final)
+    /* Writes the next slice of an order that is open, and is for whole buffers. */
+    template <unsigned COUNT>
+    __device__ void write_ordered(const float (&values)[COUNT], unsigned patch)
     {
         constexpr unsigned SLICE = COUNT / PATCH_VALUES;
-        const unsigned first = BATCH == SLICE ? 0 : patch % BATCH;
+        const unsigned first = SLICE == BUFFER_PATCHES ? 0 : patch % BUFFER_PATCHES;
+        if (first == 0)
+            barrier_wait(buffers.empty(), buffers.parity ^ 1);
         stage(values, first);
-        if (first + SLICE == BATCH)
-            hand_over({part.row, part.col, uint16_t(patch - first), BATCH,
-                       final ? STORE_OUT : STORE_PREACT});
+        if (first + SLICE == BUFFER_PATCHES)
+            hand_over();
     }
 
     template <unsigned COUNT>
     __device__ void write_by_hand(const float (&values)[COUNT], const matrix &to, origin part,
                                   unsigned patch)
     {
+        open({0, 0, 0, STORE_NOTHING});
         stage(values, 0);
         named_sync(EPILOGUE_BARRIER + consumer, WARPGROUP);
 #pragma unroll 1
         for (unsigned p = 0; p < COUNT / PATCH_VALUES; p++)
             store_staged_by_hand(to, params.to.m, params.to.n, patch_origin<Shape>(part, patch + p),
                                  buffers.data() + p * PATCH_BYTES);
-        hand_over({0, 0, 0, 0, STORE_NOTHING});
+        hand_over();
     }
 
     __device__ bool is_mapped(origin part, bool final) const
@@ -177,10 +198,13 @@ struct patch_writer {
         matrix to = final ? params.to.epilogue.out : params.to.epilogue.preact;
         if constexpr (sizeof(T) == MAPPED_ELEMENT_BYTES) {
             if (!partial.data) {
-                if (is_mapped(part, final))
-                    write_mapped<COUNT / PATCH_VALUES>(values, part, patch, final);
-                else
+                if (is_mapped(part, final)) {
+                    open(patch_origin<Shape>(part, patch), COUNT / PATCH_VALUES, final);
+                    stage(values, 0);
+                    hand_over();
+                } else {
                     write_by_hand(values, to, part, patch);
+                }
                 return;
             }
         }
@@ -197,8 +221,8 @@ struct patch_writer {
 
     __device__ void dismiss_assistant()
     {
-        wait_for_buffer();
-        hand_over({0, 0, 0, 0, STOP});
+        open({0, 0, 0, STOP});
+        hand_over();
     }
 };
 
