@@ -16,7 +16,7 @@ const struct tile addmm_tiles[TILE_COUNT] = {
     [0] = HOPPER_TILES(HOPPER_TILE)};
 
 /* A step of k if its operands are there, and a plain epilogue. An activation adds as much again,
- * and so does each matrix that goes by hand. */
+ * and so does each matrix that goes by hand, or half more if it goes a patch at a time. */
 static const struct {
     double step, epilogue;
 } tile_times[TILE_COUNT] = {
@@ -92,6 +92,12 @@ static struct survey survey_of(const struct gpu *gpu, const struct addmm_problem
     };
 }
 
+/* The sums that one warpgroup holds. */
+static int part_area(const struct tile *tile)
+{
+    return tile->rows * tile->cols / (tile->turns ? 1 : 2);
+}
+
 static bool fits(const struct survey *survey, struct choice choice)
 {
     const struct tile *tile = &addmm_tiles[choice.tile];
@@ -99,10 +105,9 @@ static bool fits(const struct survey *survey, struct choice choice)
         return false;
     if (tile->engine != ENGINE_HOPPER)
         return choice.pairing == UNPAIRED;
-    const int area = tile->rows * tile->cols / (tile->turns ? 1 : 2);
     return cluster_blocks(choice) <= (USE_CLUSTERS ? survey->gpu->multiprocessors : 1) &&
            (survey->x_along_k || tile->rows % CROSSING_BOX_ITEMS == 0) &&
-           (!survey->bias_by_hand || area <= BY_HAND_BIAS_AREA);
+           (!survey->bias_by_hand || part_area(tile) <= BY_HAND_BIAS_AREA);
 }
 
 bool addmm_choice_fits(const struct gpu *gpu, const struct addmm_problem *problem,
@@ -153,8 +158,9 @@ static double compute_time(const struct survey *survey, struct choice choice,
                         (double)addmm_wave_jobs(survey->gpu, choice);
     const double waves = ceil(load) - EMPTY_WAVE_GAIN * (ceil(load) - fmax(load, 1));
     const double product = (double)counts->steps * step_time(survey, choice, fmin(load, 1));
-    const double plain =
-        tile_times[choice.tile].epilogue * (1 + survey->bias_by_hand + survey->out_by_hand);
+    const int by_hand = survey->bias_by_hand + survey->out_by_hand;
+    const double hand_factor = part_area(&addmm_tiles[choice.tile]) > TWO_PATCH_AREA ? 1.5 : 1;
+    const double plain = tile_times[choice.tile].epilogue * (1 + by_hand * hand_factor);
     const double extra = survey->active_share > 0 ? tile_times[choice.tile].epilogue : 0;
     if (!addmm_tiles[choice.tile].turns)
         return waves * (product + plain + survey->active_share * extra);

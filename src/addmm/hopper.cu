@@ -14,9 +14,10 @@ struct addmm_epilogue {
     static constexpr unsigned PATCHES =
         ROWS / PATCH_ROWS * (COLS / PATCH_COLS) / (TURNS ? 1 : CONSUMERS);
     /* The patches in a slice. Two share the cost of its barriers, but past 10 in all their buffers
-     * would cost the ring a slot, and past 8 the general loop has no registers for them. */
+     * would cost the ring a slot. */
     static constexpr unsigned SLICE = PATCHES > 1 && PATCHES <= 10 ? 2 : 1;
-    static constexpr unsigned GENERAL_SLICE = PATCHES > 1 && PATCHES <= 8 ? 2 : 1;
+    static constexpr unsigned GENERAL_SLICE =
+        PATCHES * PATCH_ROWS * PATCH_COLS <= TWO_PATCH_AREA ? SLICE : 1;
     static constexpr unsigned BUFFER_PATCHES = USE_SUBTILING ? SLICE : PATCHES;
     static constexpr unsigned LEAST_BUFFERS = !MAPPED ? 0 : USE_SUBTILING ? 2 : 1;
 

@@ -54,7 +54,9 @@ enum {
     PATCH_ROWS = 32, /* Of the box in which an output leaves. */
     /* The copy engine moves a bias or an output only of this size, which stmatrix can transpose. */
     MAPPED_ELEMENT_BYTES = 2,
-    /* A warpgroup with more sums than this has no registers for a bias that goes by hand. */
+    /* A warpgroup with more sums than these has no registers to move two patches at a time by
+     * hand, and none for a bias that goes by hand. */
+    TWO_PATCH_AREA = 128 * 128,
     BY_HAND_BIAS_AREA = 160 * 128,
 };
 
