@@ -82,7 +82,8 @@ static struct survey survey_of(const struct gpu *gpu, const struct addmm_problem
         .x_along_k = x.operand.along_k,
         .bias_by_hand =
             route_bias(spec->bias, problem->m, problem->n, element, &lines) == BIAS_BY_HAND,
-        .out_by_hand = !is_mappable(spec->out, problem->m, problem->n, element, &lines),
+        .out_by_hand = element == MAPPED_ELEMENT_BYTES &&
+                       !is_mappable(spec->out, problem->m, problem->n, element, &lines),
         .x_straddling = straddling(&x),
         .w_straddling = straddling(&w),
         .x_bytes = (double)problem->m * (double)problem->k * element,
