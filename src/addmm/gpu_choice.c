@@ -1,7 +1,7 @@
 /* Every choice gets an estimate of its time, and the least wins.
  *
- * Times are in microseconds. The constants were fitted to every choice's time on 769 random
- * products on an H100, where the winner was 5% slower than the fastest in geometric mean. */
+ * Times are in microseconds. The constants come from timing every choice for 769 random products
+ * on an H100, where the winner is about 5% slower than the fastest in geometric mean. */
 #include "addmm/gpu_choice.h"
 
 #include "addmm/gpu_operand.h"
@@ -20,7 +20,7 @@ const struct tile addmm_tiles[TILE_COUNT] = {
 static const struct {
     double step, epilogue;
 } tile_times[TILE_COUNT] = {
-    [TILE_256X128] = {0.515, 1.7}, [TILE_192X128] = {0.382, 2.2}, [TILE_160X128] = {0.32, 1.45},
+    [TILE_256X128] = {0.525, 1.7}, [TILE_192X128] = {0.382, 2.2}, [TILE_160X128] = {0.32, 1.45},
     [TILE_128X128] = {0.26, 1.25}, [TILE_64X128] = {0.12, 0.8},   [TILE_64X64] = {0.075, 0.6},
     [TILE_32X64] = {0.075, 0.55},  [TILE_PORTABLE] = {0.6, 2},    [TILE_FLOAT32] = {3.3, 4},
 };
@@ -30,6 +30,11 @@ static const double LINE_TIME = 1.1e-3;
 static const double STRADDLING_LINE_TIME = 1.1e-3;
 /* Even a hidden load draws power, and so slows the clock. */
 static const double LINE_HEAT = 2.7e-4;
+/* Blocks drift apart in a long product. If neither operand stays in L2, what they would have shared
+ * there then comes from memory, which has doubled the time. Sharing x is the best defence. */
+static const double UNCACHED_X_LINE_TIME = 6e-4;
+static const double UNCACHED_W_LINE_TIME = 1.5e-4;
+enum { CACHED_SHARE_OF_L2 = 16, DRIFTING_WAVES = 4 };
 /* The blocks of a pair wait for each other at every step. */
 static const double PAIR_TIME = 0.028;
 /* For a byte from memory, and again if several blocks ask L2 for it. */
@@ -138,7 +143,7 @@ struct job_counts addmm_count_jobs(const struct addmm_problem *problem, struct c
     return counts;
 }
 
-static double step_time(const struct survey *survey, struct choice choice, double busy_share)
+static double step_time(const struct survey *survey, struct choice choice, double waves)
 {
     const struct tile *tile = &addmm_tiles[choice.tile];
     if (tile->engine != ENGINE_HOPPER)
@@ -146,9 +151,14 @@ static double step_time(const struct survey *survey, struct choice choice, doubl
     const int x_lines = tile->rows >> (choice.pairing == SHARING_X);
     const int w_lines = tile->cols >> (choice.pairing == SHARING_W);
     const double loading =
-        (x_lines + w_lines) * LINE_TIME * busy_share +
+        (x_lines + w_lines) * LINE_TIME * fmin(waves, 1) +
         (x_lines * survey->x_straddling + w_lines * survey->w_straddling) * STRADDLING_LINE_TIME;
-    return fmax(tile_times[choice.tile].step, loading) + (x_lines + w_lines) * LINE_HEAT +
+    const bool uncached =
+        waves > DRIFTING_WAVES &&
+        fmin(survey->x_bytes, survey->w_bytes) * CACHED_SHARE_OF_L2 > (double)survey->gpu->l2_bytes;
+    const double misses =
+        uncached ? x_lines * UNCACHED_X_LINE_TIME + w_lines * UNCACHED_W_LINE_TIME : 0;
+    return fmax(tile_times[choice.tile].step, loading) + misses + (x_lines + w_lines) * LINE_HEAT +
            (choice.pairing == UNPAIRED ? 0 : PAIR_TIME);
 }
 
@@ -158,7 +168,7 @@ static double compute_time(const struct survey *survey, struct choice choice,
     const double load = (double)(counts->row_units * counts->col_units * counts->splits) /
                         (double)addmm_wave_jobs(survey->gpu, choice);
     const double waves = ceil(load) - EMPTY_WAVE_GAIN * (ceil(load) - fmax(load, 1));
-    const double product = (double)counts->steps * step_time(survey, choice, fmin(load, 1));
+    const double product = (double)counts->steps * step_time(survey, choice, load);
     const int by_hand = survey->bias_by_hand + survey->out_by_hand;
     const double hand_factor = part_area(&addmm_tiles[choice.tile]) > TWO_PATCH_AREA ? 1.5 : 1;
     const double plain = tile_times[choice.tile].epilogue * (1 + by_hand * hand_factor);

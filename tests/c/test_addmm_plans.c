@@ -53,6 +53,12 @@ TEST(a_long_sum_into_a_small_output_is_split_to_fill_the_card)
     assert_int_equal(plan.scratch_bytes, plan.counts.splits * 256 * 512 * 4);
 }
 
+TEST(a_long_product_of_two_large_operands_shares_x)
+{
+    for (int64_t k = 2000; k < 8192; k += 517)
+        assert_int_equal(plan_of(100000, 4000, k).choice.pairing, SHARING_X);
+}
+
 TEST(a_single_row_gets_the_lowest_tile)
 {
     assert_int_equal(addmm_tiles[plan_of(1, 4096, 1024).choice.tile].rows, 32);
@@ -135,6 +141,7 @@ int main(void)
         cmocka_unit_test(a_large_aligned_product_needs_no_scratch),
         cmocka_unit_test(a_short_sum_hides_its_epilogue_by_taking_turns),
         cmocka_unit_test(a_long_sum_into_a_small_output_is_split_to_fill_the_card),
+        cmocka_unit_test(a_long_product_of_two_large_operands_shares_x),
         cmocka_unit_test(a_single_row_gets_the_lowest_tile),
         cmocka_unit_test(only_an_operand_with_odd_lines_is_repacked),
         cmocka_unit_test(lines_that_straddle_are_repacked_only_if_they_are_read_often),
