@@ -34,7 +34,8 @@ static const double LINE_HEAT = 2.7e-4;
  * there then comes from memory, which has doubled the time. Sharing x is the best defence. */
 static const double UNCACHED_X_LINE_TIME = 6e-4;
 static const double UNCACHED_W_LINE_TIME = 1.5e-4;
-enum { CACHED_SHARE_OF_L2 = 16, DRIFTING_WAVES = 4 };
+static const double CACHED_SHARE_OF_L2 = 16;
+static const double DRIFTING_WAVES = 4;
 /* The blocks of a pair wait for each other at every step. */
 static const double PAIR_TIME = 0.028;
 /* For a byte from memory, and again if several blocks ask L2 for it. */
