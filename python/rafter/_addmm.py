@@ -19,13 +19,15 @@ _ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "gelu": 3}
 _INPUTS = ("x", "w", "bias")
 _OUTPUTS = ("out", "preact_out")
 
-_FLOAT32_MAX = float.fromhex("0x1.fffffep127")
+# float32 rounds this size and more to infinity.
+_OVERFLOW = float.fromhex("0x1.ffffffp127")
 
 
 def _real(name: str, value: Any, wanted: str = "a real number") -> float:
     """Having `__float__` is not enough: that would drop a gradient or an imaginary part."""
     kind = type(value)
-    if kind is float or kind is int or isinstance(value, Real):
+    # The bfloat16 of ml_dtypes does not declare itself real.
+    if kind is float or kind is int or isinstance(value, Real) or kind.__name__ == "bfloat16":
         try:
             number = float(value)
         except OverflowError:
@@ -46,7 +48,7 @@ def _fold(beta: float, bias: float) -> float:
     """The factor that makes a bias of one stand for this number."""
     factor = beta * bias if beta else 0.0
     # The library would blame beta alone, and take an overflow here for a deliberate infinity.
-    if abs(factor) > _FLOAT32_MAX and math.isfinite(beta) and math.isfinite(bias):
+    if abs(factor) >= _OVERFLOW and math.isfinite(beta) and math.isfinite(bias):
         found = f"bias is {bias:g}" if beta == 1 else f"beta * bias is {beta:g} * {bias:g}"
         raise ValueError(f"{found}, which is too large for float32")
     return factor

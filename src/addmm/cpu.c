@@ -1,7 +1,7 @@
 /* Runs a product on the CPU. A task owns a block of the output over one part of k. It packs its
  * own operands, a step of k at a time, so threads never wait for each other.
  *
- * The tiles, the steps and the parts follow from the shape alone, and they fix the order of every
+ * The tiles, the steps and the parts follow from the shape and layout, and fix the order of every
  * sum. Only the grouping of tiles into blocks follows the number of threads. */
 #include "addmm/backends.h"
 #include "addmm/cpu_kernels.h"

@@ -5,7 +5,6 @@
 #include "core/error.h"
 #include "core/overlap.h"
 
-#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
@@ -78,7 +77,7 @@ static rafter_status check_shapes(const rafter_addmm_args *args)
 
 static rafter_status check_factor(const char *name, const double *factor)
 {
-    if (factor && isfinite(*factor) && fabs(*factor) > FLT_MAX)
+    if (factor && isfinite(*factor) && isinf((float)*factor))
         return REFUSE("%s is %g, which is too large for float32", name, *factor);
     return RAFTER_OK;
 }

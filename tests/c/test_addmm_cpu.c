@@ -91,7 +91,7 @@ TEST(scratch_is_bounded_whatever_the_shape)
         const rafter_addmm_args args = {.struct_size = sizeof args, .x = &x, .w = &w, .out = &out};
         size_t bytes = 0;
         assert_ok(rafter_addmm_scratch(test_queue, &args, &bytes));
-        assert_true(bytes < 3 << 20);
+        assert_true(bytes < (2 << 20) + 32);
     }
 }
 

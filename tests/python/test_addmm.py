@@ -219,6 +219,20 @@ def test_slices_with_steps_are_refused_only_if_they_overlap(kind):
     assert (kind.get(both)[0:24:3, 1:17:2] == 8).all()
 
 
+def test_a_number_may_be_a_bfloat16_scalar():
+    bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
+    ones = np.ones((1, 1), bfloat16)
+    assert rafter.addmm(bfloat16(0.75), ones, ones, alpha=bfloat16(2), beta=bfloat16(4)) == 5
+
+
+def test_a_number_counts_as_float32_rounds_it():
+    ones, zeros = np.ones((1, 1), "float32"), np.zeros((1, 1), "float32")
+    printed, largest = 3.4028235e38, np.finfo("float32").max
+    assert rafter.addmm(None, ones, ones, alpha=printed) == largest
+    assert rafter.addmm(printed, zeros, zeros) == largest
+    assert rafter.addmm(ones * np.nan, ones, ones, beta=1e-60) == 1
+
+
 def test_numpy_arrays_may_be_bfloat16_reversed_or_read_only(random):
     bfloat16 = pytest.importorskip("ml_dtypes").bfloat16
     x, w = whole(random, 9, 700, dtype=bfloat16)[::-1], whole(random, 700, 5, dtype=bfloat16)
