@@ -18,7 +18,7 @@ from torch.nn.functional import silu
 import rafter
 from timing import Work, geometric_mean, host_seconds, median_seconds, parse_arguments
 
-PARTS = ("targets", "gradients", "float32", "random", "host")
+PARTS = ("targets", "gradients", "float32", "long", "random", "host")
 
 # The most that m n k may be with --quick, and on the CPU.
 QUICK_TERMS = 2**24
@@ -82,6 +82,8 @@ GRADIENT_CASES = [
     Case(FIRST.k, FIRST.n, FIRST.m, transposed="x"),  # dw = x.T @ dz
 ]
 FLOAT32_CASES = [replace(FIRST, dtype=torch.float32, allow_tf32=flag) for flag in (True, False)]
+# Neither operand stays in L2.
+LONG_CASE = Case(110465, 4624, 3424, "full")
 HOST_CASE = Case(64, 64, 64, "row")
 
 
@@ -295,6 +297,8 @@ def main() -> None:
         print_table("the first layer's dx and dw", GRADIENT_CASES, device, quick)
     if "float32" in parts:
         print_table("the first layer in float32", FLOAT32_CASES, device, quick)
+    if "long" in parts:
+        print_table("a long product", [LONG_CASE], device, quick)
     if "random" in parts:
         seed = random.randrange(10**6) if arguments.seed is None else arguments.seed
         print_random(device, seed, quick)
