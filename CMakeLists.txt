@@ -33,6 +33,10 @@ endif()
 include(GNUInstallDirs)
 include(cmake/Library.cmake)
 
+file(GLOB vectors_sources CONFIGURE_DEPENDS cli/vectors/*.c)
+add_library(rafter_vectors STATIC EXCLUDE_FROM_ALL ${vectors_sources})
+target_include_directories(rafter_vectors PUBLIC include INTERFACE cli)
+
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(rafter_cli ${cli_sources})
 target_link_libraries(rafter_cli PRIVATE rafter m)

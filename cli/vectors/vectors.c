@@ -1,0 +1,254 @@
+/* Joins shards into a set, and streams ranges of its rows through one buffer. */
+#include "shard.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+enum {
+    /* Holds the longest row. */
+    BUFFER_BYTES = LENGTH_BYTES + VECTORS_MAX_DIM * MAX_VALUE_BYTES,
+    /* Of a column at a time: more save system calls, fewer keep the caller's rows in cache. */
+    COLUMN_ROWS = 4096
+};
+
+struct vectors {
+    struct vectors_shape shape;
+    struct shard *shards;
+    int64_t count;
+    struct source source; /* The one shard that is open. */
+    char buffer[BUFFER_BYTES];
+};
+
+static const struct format {
+    const char *extension;
+    bool (*describe)(const struct source *source);
+    rafter_dtype dtype;
+} formats[] = {
+    {".fvecs", describe_vecs, RAFTER_FLOAT32}, {".bvecs", describe_vecs, RAFTER_UINT8},
+    {".ivecs", describe_vecs, RAFTER_INT32},   {".fbin", describe_bin, RAFTER_FLOAT32},
+    {".u8bin", describe_bin, RAFTER_UINT8},    {".i8bin", describe_bin, RAFTER_INT8},
+    {".ibin", describe_bin, RAFTER_INT32},     {".npy", describe_npy, RAFTER_FLOAT32},
+};
+
+static bool fail_set(struct vectors_message *message, const char *text)
+{
+    snprintf(message->text, sizeof message->text, "%s", text);
+    return false;
+}
+
+static bool describe(const struct source *source)
+{
+    struct shard *shard = source->shard;
+    const char *extension = strrchr(shard->path, '.');
+    char known[128] = "";
+    for (size_t i = 0; i < sizeof formats / sizeof formats[0]; i++) {
+        if (extension && strcasecmp(extension, formats[i].extension) == 0) {
+            shard->dtype = formats[i].dtype;
+            shard->value_bytes = (int64_t)rafter_dtype_size(shard->dtype);
+            return formats[i].describe(source);
+        }
+        const size_t used = strlen(known);
+        snprintf(known + used, sizeof known - used, " %s", formats[i].extension);
+    }
+    return REFUSE(source, "its extension is not one of%s", known);
+}
+
+static void close_source(struct source *source)
+{
+    if (source->descriptor >= 0)
+        close(source->descriptor);
+    source->descriptor = -1;
+}
+
+static bool visit(struct vectors *set, struct shard *shard, struct vectors_message *message)
+{
+    struct source *source = &set->source;
+    source->message = message;
+    if (source->shard == shard && source->descriptor >= 0)
+        return true;
+    close_source(source);
+    source->shard = shard;
+    if (shard->layout == LAYOUT_MEMORY || open_source(source))
+        return true;
+    close_source(source);
+    return false;
+}
+
+static bool add_shard(struct vectors *set, const char *path, struct vectors_message *message)
+{
+    struct shard *shard = &set->shards[set->count++];
+    shard->path = strdup(path);
+    if (!shard->path)
+        return fail_set(message, "out of memory");
+    if (!visit(set, shard, message) || !describe(&set->source))
+        return false;
+
+    const struct shard *first = &set->shards[0];
+    if (shard->dim != first->dim)
+        return REFUSE(&set->source,
+                      "row 0 has %" PRId64 " values, but the rows of %s have %" PRId64, shard->dim,
+                      first->path, first->dim);
+    shard->first_row = set->shape.rows;
+    if (__builtin_add_overflow(set->shape.rows, shard->rows, &set->shape.rows))
+        return REFUSE(&set->source, "makes more rows than can be counted");
+    set->shape.dim = shard->dim;
+    set->shape.dtype =
+        shard == first || shard->dtype == set->shape.dtype ? shard->dtype : RAFTER_FLOAT32;
+    return true;
+}
+
+static bool add_shards(struct vectors *set, const char *const *paths, int64_t count,
+                       struct vectors_message *message)
+{
+    if (count < 1)
+        return fail_set(message, "no vector files were given");
+    set->shards = calloc((size_t)count, sizeof *set->shards);
+    if (!set->shards)
+        return fail_set(message, "out of memory");
+    for (int64_t i = 0; i < count; i++)
+        if (!add_shard(set, paths[i], message))
+            return false;
+    return true;
+}
+
+struct vectors *vectors_open(const char *const *paths, int64_t count,
+                             struct vectors_message *message)
+{
+    struct vectors *set = calloc(1, sizeof *set);
+    if (!set) {
+        fail_set(message, "out of memory");
+        return NULL;
+    }
+    set->source.descriptor = -1;
+    if (add_shards(set, paths, count, message))
+        return set;
+    vectors_close(set);
+    return NULL;
+}
+
+void vectors_close(struct vectors *set)
+{
+    if (!set)
+        return;
+    close_source(&set->source);
+    for (int64_t i = 0; i < set->count; i++) {
+        free(set->shards[i].path);
+        free(set->shards[i].values);
+    }
+    free(set->shards);
+    free(set);
+}
+
+struct vectors_shape vectors_shape(const struct vectors *set)
+{
+    return set->shape;
+}
+
+const char *vectors_note(const struct vectors *set, int64_t file)
+{
+    return set->shards[file].note;
+}
+
+rafter_dtype vectors_compact_dtype(const struct vectors *set)
+{
+    const rafter_dtype own = set->shape.dtype;
+    return own == RAFTER_INT8 || own == RAFTER_UINT8 || own == RAFTER_FLOAT16 ? own
+                                                                              : RAFTER_FLOAT32;
+}
+
+static int64_t stored_row_bytes(const struct shard *shard)
+{
+    return (shard->layout == LAYOUT_COUNTED_ROWS ? LENGTH_BYTES : 0) +
+           shard->dim * shard->value_bytes;
+}
+
+static bool read_rows(struct vectors *set, int64_t first, int64_t count, rafter_dtype dtype,
+                      char *to)
+{
+    const struct source *source = &set->source;
+    const struct shard *shard = source->shard;
+    const int64_t row_bytes = stored_row_bytes(shard);
+    const char *stored = set->buffer;
+    if (shard->layout == LAYOUT_MEMORY)
+        stored = (const char *)(shard->values + first * shard->dim);
+    else if (!read_bytes(source, shard->offset + first * row_bytes, count * row_bytes, set->buffer))
+        return false;
+
+    for (int64_t row = first; row < first + count; row++, stored += row_bytes) {
+        const char *from = stored;
+        if (shard->layout == LAYOUT_COUNTED_ROWS) {
+            int32_t length;
+            memcpy(&length, from, sizeof length);
+            if (length != shard->dim)
+                return refuse_ragged_vecs(source, row);
+            from += LENGTH_BYTES;
+        }
+        const int64_t good = convert_values(shard, from, shard->dim, dtype, to, 1);
+        if (good < shard->dim)
+            return refuse_value(source, from + good * shard->value_bytes, dtype, row, good);
+        to += shard->dim * (int64_t)rafter_dtype_size(dtype);
+    }
+    return true;
+}
+
+static bool read_columns(struct vectors *set, int64_t first, int64_t count, rafter_dtype dtype,
+                         char *to)
+{
+    const struct source *source = &set->source;
+    const struct shard *shard = source->shard;
+    const int64_t bytes = shard->value_bytes;
+    for (int64_t column = 0; column < shard->dim; column++, to += rafter_dtype_size(dtype)) {
+        const int64_t offset = shard->offset + (column * shard->rows + first) * bytes;
+        if (!read_bytes(source, offset, count * bytes, set->buffer))
+            return false;
+        const int64_t good = convert_values(shard, set->buffer, count, dtype, to, shard->dim);
+        if (good < count)
+            return refuse_value(source, set->buffer + good * bytes, dtype, first + good, column);
+    }
+    return true;
+}
+
+static struct shard *shard_of_row(const struct vectors *set, int64_t row)
+{
+    int64_t low = 0;
+    for (int64_t high = set->count; high - low > 1;) {
+        const int64_t middle = low + (high - low) / 2;
+        if (set->shards[middle].first_row <= row)
+            low = middle;
+        else
+            high = middle;
+    }
+    return &set->shards[low];
+}
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+bool vectors_read(struct vectors *set, int64_t first, int64_t count, rafter_dtype dtype, void *rows,
+                  struct vectors_message *message)
+{
+    if (first < 0 || count < 0 || count > set->shape.rows - first)
+        return fail_set(message, "the rows to read are not all in the set");
+    if (dtype != RAFTER_FLOAT32 && dtype != RAFTER_INT64 && dtype != vectors_compact_dtype(set))
+        return fail_set(message, "rows are read as float32, int64 or the set's compact type");
+
+    const int64_t row_bytes = set->shape.dim * (int64_t)rafter_dtype_size(dtype);
+    for (int64_t done = 0; done < count;) {
+        struct shard *shard = shard_of_row(set, first + done);
+        const bool by_column = shard->layout == LAYOUT_COLUMNS;
+        const int64_t row = first + done - shard->first_row;
+        const int64_t most = by_column ? COLUMN_ROWS : BUFFER_BYTES / stored_row_bytes(shard);
+        const int64_t batch = least(most, least(count - done, shard->rows - row));
+        char *to = (char *)rows + done * row_bytes;
+        if (!visit(set, shard, message) ||
+            !(by_column ? read_columns : read_rows)(set, row, batch, dtype, to))
+            return false;
+        done += batch;
+    }
+    return true;
+}
