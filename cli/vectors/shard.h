@@ -40,6 +40,7 @@ struct source {
 bool describe_vecs(const struct source *source);
 bool describe_bin(const struct source *source);
 bool describe_npy(const struct source *source);
+bool describe_text(const struct source *source);
 
 /* Finds where the rows go out of step, given one whose length is wrong, and returns false. */
 bool refuse_ragged_vecs(const struct source *source, int64_t bad_row);

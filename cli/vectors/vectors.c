@@ -31,6 +31,8 @@ static const struct format {
     {".ivecs", describe_vecs, RAFTER_INT32},   {".fbin", describe_bin, RAFTER_FLOAT32},
     {".u8bin", describe_bin, RAFTER_UINT8},    {".i8bin", describe_bin, RAFTER_INT8},
     {".ibin", describe_bin, RAFTER_INT32},     {".npy", describe_npy, RAFTER_FLOAT32},
+    {".csv", describe_text, RAFTER_FLOAT32},   {".tsv", describe_text, RAFTER_FLOAT32},
+    {".txt", describe_text, RAFTER_FLOAT32},   {".vec", describe_text, RAFTER_FLOAT32},
 };
 
 static bool fail_set(struct vectors_message *message, const char *text)

@@ -24,7 +24,7 @@ struct vectors_shape {
 struct vectors;
 
 /* The extension, in any case, gives each file's format. Returns NULL on failure. The values of a
- * binary file are not checked until they are read. */
+ * binary file are not checked until they are read. Text is parsed here, and kept as float32. */
 struct vectors *vectors_open(const char *const *paths, int64_t count,
                              struct vectors_message *message);
 

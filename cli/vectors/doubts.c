@@ -1,0 +1,99 @@
+/* The rules for text that could be read in two ways. None guesses in silence. */
+#include "table.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    /* With fewer rows, whole numbers in a column say too little. */
+    ROWS_TO_JUDGE = 3,
+    /* A column of data rises throughout this many rows once in 40320 files. */
+    ROWS_TO_JUDGE_ORDER = 8
+};
+
+struct column {
+    bool whole, varies, rises, counts;
+};
+
+static struct column survey_column(const struct shard *shard, int64_t place)
+{
+    struct column column = {.whole = true, .rises = true, .counts = true};
+    for (int64_t row = 0; row < shard->rows; row++) {
+        const float *value = &shard->values[row * shard->dim + place];
+        column.whole &= *value == truncf(*value);
+        /* Ids this large may differ in the file, and be equal in float32. */
+        column.varies |= fabsf(*value) >= 0x1p24F;
+        if (row > 0) {
+            const float step = *value - value[-shard->dim];
+            column.varies |= step != 0;
+            column.rises &= step > 0;
+            column.counts &= step == 1;
+        }
+    }
+    column.counts &= column.whole && shard->rows > 1;
+    return column;
+}
+
+static bool has_fractions(const struct shard *shard)
+{
+    for (int64_t i = 0; i < shard->rows * shard->dim; i++)
+        if (shard->values[i] != truncf(shard->values[i]))
+            return true;
+    return false;
+}
+
+static void drop_first_column(struct shard *shard)
+{
+    const int64_t dim = --shard->dim;
+    for (int64_t row = 0; row < shard->rows; row++)
+        memmove(shard->values + row * dim, shard->values + row * (dim + 1) + 1,
+                (size_t)dim * sizeof(float));
+}
+
+static bool settle_first_column(const struct source *source, bool named)
+{
+    struct shard *shard = source->shard;
+    const struct column first = survey_column(shard, 0);
+    if (shard->dim < 2 || !first.whole || !first.varies)
+        return true;
+    const bool stands_out = has_fractions(shard);
+    if (!stands_out && !first.counts && !(first.rises && shard->rows >= ROWS_TO_JUDGE_ORDER))
+        return true;
+    if (named || shard->rows < ROWS_TO_JUDGE) {
+        add_note(shard, "kept the first column, though it looks like ids");
+        return true;
+    }
+    if (!stands_out || !first.counts)
+        return REFUSE(source, "the first column may be ids or values; add a header line that names "
+                              "it \"id\" to skip it, or \"x0\" to keep it");
+    drop_first_column(shard);
+    add_note(shard, "skipped the first column, as ids: it counts up by one");
+    return true;
+}
+
+bool settle_doubts(const struct source *source, const struct table *table, char separator)
+{
+    struct shard *shard = source->shard;
+    if (table->claimed_dim && table->claimed_rows != shard->rows)
+        return REFUSE(source, "the header claims %" PRId64 " rows, but the file has %" PRId64,
+                      table->claimed_rows, shard->rows);
+    if (table->has_comma && table->has_point)
+        return REFUSE(source, "has both commas and points in its numbers; save it with decimal "
+                              "points and no thousands separators");
+    if (table->has_comma && !table->has_sure_comma && separator != ';')
+        return REFUSE(source, "the commas in its numbers may mark decimals or thousands; save it "
+                              "with decimal points and no thousands separators");
+    if (table->has_comma)
+        add_note(shard, "read commas as decimal marks");
+    if (table->header_counts && !has_fractions(shard))
+        return REFUSE(source, "the line that counts 0, 1 and so on may be a header or a row; "
+                              "replace it with column names, or put those above it");
+    if (table->labels_guessed && table->numeric_labels > shard->rows / 2)
+        return REFUSE(source, "the first column starts with a word but is mostly numbers; correct "
+                              "it, or add a header line that names it \"id\"");
+    if (!table->labelled && !settle_first_column(source, table->header_fields > 0))
+        return false;
+    if (shard->rows >= ROWS_TO_JUDGE_ORDER && survey_column(shard, shard->dim - 1).counts)
+        add_note(shard, "kept the last column, though it looks like ids");
+    return true;
+}
