@@ -33,13 +33,8 @@ rafter_status rafter_addmm(const rafter_queue *queue, const rafter_addmm_args *a
     TRY(describe(queue, ADDMM_RUN, args, &own, &problem));
     if (is_empty(&problem))
         return RAFTER_OK;
-    struct scratch scratch;
-    TRY(scratch_acquire(queue, own.scratch, own.scratch_bytes, scratch_needed(queue, &problem),
-                        &scratch));
-    const rafter_status status =
-        (queue_is_gpu(queue) ? addmm_gpu : addmm_cpu)(queue, &problem, scratch.data);
-    scratch_release(queue, &scratch);
-    return status;
+    return (queue_is_gpu(queue) ? addmm_gpu : addmm_cpu)(queue, &problem, own.scratch,
+                                                         own.scratch_bytes);
 }
 
 rafter_status rafter_addmm_scratch(const rafter_queue *queue, const rafter_addmm_args *args,

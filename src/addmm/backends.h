@@ -8,9 +8,10 @@
 int64_t addmm_cpu_scratch(const rafter_queue *queue, const struct addmm_problem *problem);
 int64_t addmm_gpu_scratch(const rafter_queue *queue, const struct addmm_problem *problem);
 
-rafter_status addmm_cpu(const rafter_queue *queue, const struct addmm_problem *problem,
-                        char *scratch);
-rafter_status addmm_gpu(const rafter_queue *queue, const struct addmm_problem *problem,
-                        char *scratch);
+/* given is the caller's scratch, or NULL. */
+rafter_status addmm_cpu(const rafter_queue *queue, const struct addmm_problem *problem, void *given,
+                        size_t given_bytes);
+rafter_status addmm_gpu(const rafter_queue *queue, const struct addmm_problem *problem, void *given,
+                        size_t given_bytes);
 
 #endif

@@ -7,6 +7,7 @@
 #include "addmm/cpu_kernels.h"
 #include "core/alloc.h"
 #include "core/arith.h"
+#include "core/error.h"
 #include "core/threads.h"
 
 #include <stdatomic.h>
@@ -255,22 +256,30 @@ int64_t addmm_cpu_scratch(const rafter_queue *queue, const struct addmm_problem 
     return split_bytes(&product);
 }
 
-rafter_status addmm_cpu(const rafter_queue *queue, const struct addmm_problem *problem,
-                        char *scratch)
+static rafter_status run_product(struct product *product, int64_t bytes)
+{
+    const int64_t useful = bytes / WORKER_BYTES;
+    const int64_t workers = useful > 1 ? share_out(product, min64(useful, thread_count())) : 1;
+    product->workspace = allocate_workspace(product, workers);
+    if (!product->workspace)
+        return RAFTER_ERROR_MEMORY;
+    parallel_for(workers, bytes, run_worker, product);
+    if (product->parts > 1)
+        parallel_for(product->rows.tiles * product->cols.tiles,
+                     workers > 1 ? split_bytes(product) : 0, join_tile, product);
+    free(product->workspace);
+    return RAFTER_OK;
+}
+
+rafter_status addmm_cpu(const rafter_queue *queue, const struct addmm_problem *problem, void *given,
+                        size_t given_bytes)
 {
     struct product product;
     plan(queue, problem, &product);
-    const int64_t bytes = work_bytes(problem);
-    const int64_t useful = bytes / WORKER_BYTES;
-    const int64_t workers = useful > 1 ? share_out(&product, min64(useful, thread_count())) : 1;
-    product.part_sums = (float *)scratch;
-    product.workspace = allocate_workspace(&product, workers);
-    if (!product.workspace)
-        return RAFTER_ERROR_MEMORY;
-    parallel_for(workers, bytes, run_worker, &product);
-    if (product.parts > 1)
-        parallel_for(product.rows.tiles * product.cols.tiles,
-                     workers > 1 ? split_bytes(&product) : 0, join_tile, &product);
-    free(product.workspace);
-    return RAFTER_OK;
+    struct scratch scratch;
+    TRY(scratch_acquire(queue, given, given_bytes, (size_t)split_bytes(&product), &scratch));
+    product.part_sums = (float *)scratch.data;
+    const rafter_status status = run_product(&product, work_bytes(problem));
+    scratch_release(queue, &scratch);
+    return status;
 }

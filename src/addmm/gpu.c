@@ -82,14 +82,18 @@ int64_t addmm_gpu_scratch(const rafter_queue *queue, const struct addmm_problem 
     return addmm_plan(problem, addmm_choose(&queue->stream.gpu, problem)).scratch_bytes;
 }
 
-rafter_status addmm_gpu(const rafter_queue *queue, const struct addmm_problem *problem,
-                        char *scratch)
+rafter_status addmm_gpu(const rafter_queue *queue, const struct addmm_problem *problem, void *given,
+                        size_t given_bytes)
 {
     const struct gpu *gpu = &queue->stream.gpu;
     if (gpu->capability < OLDEST_CAPABILITY)
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
                     "cuda:%d has compute capability %d.%d, but addmm needs 8.0 or later",
                     gpu->ordinal, gpu->capability / 10, gpu->capability % 10);
-    return addmm_run_plan(&queue->stream, problem, addmm_plan(problem, addmm_choose(gpu, problem)),
-                          scratch);
+    const struct plan plan = addmm_plan(problem, addmm_choose(gpu, problem));
+    struct scratch scratch;
+    TRY(scratch_acquire(queue, given, given_bytes, (size_t)plan.scratch_bytes, &scratch));
+    const rafter_status status = addmm_run_plan(&queue->stream, problem, plan, scratch.data);
+    scratch_release(queue, &scratch);
+    return status;
 }

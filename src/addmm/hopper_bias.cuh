@@ -3,7 +3,6 @@
 #define RAFTER_ADDMM_HOPPER_BIAS_CUH
 
 #include "addmm/patch.cuh"
-#include "addmm/prefetch.cuh"
 
 /* What is still to be done to a sum: it is scaled, and its column's shift is added. */
 template <unsigned BLOCKS>
@@ -67,8 +66,6 @@ struct bias_reader {
             row[i / 2][i % 2] =
                 col < cols ? *reinterpret_cast<const T *>(place + col * bias.col_stride) : T();
         }
-        if (HAS_BY_HAND && USE_ASYNC_BIAS && params.bias_route == BIAS_BY_HAND)
-            prefetch_bias<T, Shape::ROWS, Shape::PART_COLS, WARPGROUP>(params.to, part);
     }
 
     /* A pass of its own, since the next tile's loads wait for these slots. */
