@@ -31,7 +31,10 @@ typedef enum rafter_status {
     RAFTER_ERROR_INDEX = 2,       /* An index lies outside its table. */
     RAFTER_ERROR_MEMORY = 3,      /* Host or device memory ran out. */
     RAFTER_ERROR_UNAVAILABLE = 4, /* A device, or a library that it needs, is missing. */
-    RAFTER_ERROR_DEVICE = 5       /* The driver failed, or the device gave a wrong result. */
+    RAFTER_ERROR_DEVICE = 5,      /* The driver failed, or the device gave a wrong result. */
+    RAFTER_ERROR_VALUE = 6,       /* The data holds a NaN or an infinity. */
+    RAFTER_ERROR_FILE = 7,        /* A file cannot be read or written; errno says why. */
+    RAFTER_ERROR_FORMAT = 8       /* A file is damaged, or is not of a kind that can be read. */
 } rafter_status;
 
 /* The message of this thread's latest failure. It is valid until the thread's next failure. */

@@ -6,5 +6,6 @@
 #include "bandwidth.h"
 #include "core.h"
 #include "index.h"
+#include "vpq.h"
 
 #endif

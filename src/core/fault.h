@@ -8,6 +8,12 @@ enum fault_kind {
     FAULT_NONE,
     FAULT_SELECT_INDEX,
     FAULT_ADD_INDEX,
+    /* In these, position is a row. */
+    FAULT_TRAIN_VALUE,
+    FAULT_ENCODE_VALUE,
+    FAULT_QUERY_VALUE,
+    FAULT_REFINE_VALUE,
+    FAULT_DECODE_LABEL,
 };
 
 struct fault {
