@@ -8,4 +8,8 @@
  * if, and only if, there is not enough. */
 void *host_alloc(size_t count, size_t item_bytes) __attribute__((malloc));
 
+/* Like realloc, with its alignment, for memory that grows. A large block that began here, as NULL,
+ * is remapped and not copied. It fails as host_alloc does, and then leaves data as it was. */
+void *host_resize(void *data, size_t count, size_t item_bytes);
+
 #endif
