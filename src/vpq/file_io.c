@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -101,10 +100,10 @@ static rafter_status follow_links(struct output *output, const char *path)
 
 static rafter_status create_temporary(struct output *output, mode_t mode)
 {
-    static atomic_uint serial;
+    unsigned serial = 0; /* Passes over the names of other threads, and of killed processes. */
     char name[sizeof output->temporary];
     do {
-        snprintf(name, sizeof name, ".rafter-%d-%u.tmp", getpid(), atomic_fetch_add(&serial, 1));
+        snprintf(name, sizeof name, ".rafter-%d-%u.tmp", getpid(), serial++);
         output->descriptor =
             openat(output->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     } while (output->descriptor < 0 && (errno == EEXIST || errno == EINTR));
@@ -206,10 +205,11 @@ static void release(struct output *output)
     const int error = errno;
     if (output->descriptor >= 0)
         close(output->descriptor);
-    if (output->temporary[0])
-        unlinkat(output->folder, output->temporary, 0);
-    if (output->folder >= 0)
+    if (output->folder >= 0) {
+        if (output->temporary[0])
+            unlinkat(output->folder, output->temporary, 0);
         close(output->folder);
+    }
     free(output);
     errno = error;
 }
