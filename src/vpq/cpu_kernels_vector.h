@@ -1,0 +1,91 @@
+/* The vectors of the instruction set that is being compiled, and the few operations on them that C
+ * has no operator for. */
+#ifndef RAFTER_VPQ_CPU_KERNELS_VECTOR_H
+#define RAFTER_VPQ_CPU_KERNELS_VECTOR_H
+
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+enum { LANES = 16 };
+#elif defined(__AVX2__)
+#include <immintrin.h>
+enum { LANES = 8 };
+#elif defined(__SSE2__)
+#include <emmintrin.h>
+enum { LANES = 4 };
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+enum { LANES = 4 };
+#else
+enum { LANES = 4 };
+#endif
+
+typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
+typedef int32_t vector_int __attribute__((vector_size(sizeof(vector)), aligned(4), may_alias));
+
+INLINE vector splat(float value)
+{
+    return value - (vector){0};
+}
+
+INLINE vector_int splat_int(int32_t value)
+{
+    return value + (vector_int){0};
+}
+
+/* Either, if one is a NaN. */
+INLINE vector lesser(vector a, vector b)
+{
+#if defined(__AVX512F__)
+    return _mm512_min_ps(a, b);
+#elif defined(__AVX2__)
+    return _mm256_min_ps(a, b);
+#elif defined(__SSE2__)
+    return _mm_min_ps(a, b);
+#elif defined(__aarch64__)
+    return vminnmq_f32(a, b);
+#else
+    const vector_int less = a < b;
+    return (vector)((less & (vector_int)a) | (~less & (vector_int)b));
+#endif
+}
+
+/* A bit for each lane. */
+INLINE uint32_t lanes_up_to(vector values, vector limit)
+{
+#if defined(__AVX512F__)
+    return _mm512_cmp_ps_mask(values, limit, _CMP_LE_OQ);
+#elif defined(__AVX2__)
+    return (uint32_t)_mm256_movemask_ps((vector)(values <= limit));
+#elif defined(__SSE2__)
+    return (uint32_t)_mm_movemask_ps((vector)(values <= limit));
+#else
+    const vector_int bits = (values <= limit) & (vector_int){1, 2, 4, 8};
+    return (uint32_t)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+/* Each lane holds two int16, and gets the sum of their two products. */
+INLINE vector_int multiply_pairs(vector_int a, vector_int b)
+{
+#if defined(__AVX512F__)
+    return (vector_int)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+#elif defined(__AVX2__)
+    return (vector_int)_mm256_madd_epi16((__m256i)a, (__m256i)b);
+#elif defined(__SSE2__)
+    return (vector_int)_mm_madd_epi16((__m128i)a, (__m128i)b);
+#elif defined(__aarch64__)
+    return vpaddq_s32(vmull_s16(vget_low_s16((int16x8_t)a), vget_low_s16((int16x8_t)b)),
+                      vmull_high_s16((int16x8_t)a, (int16x8_t)b));
+#else
+    const vector_int low_a = ((a & 0xffff) ^ 0x8000) - 0x8000;
+    const vector_int low_b = ((b & 0xffff) ^ 0x8000) - 0x8000;
+    return low_a * low_b + (a >> 16) * (b >> 16);
+#endif
+}
+
+#endif
