@@ -1,0 +1,36 @@
+/* Moving a caller's arrays to and from the host's own memory. */
+#ifndef RAFTER_VPQ_TRANSFER_H
+#define RAFTER_VPQ_TRANSFER_H
+
+#include <rafter/vpq.h>
+
+#include <stdbool.h>
+
+/* Whether it is row-major, with no gaps. */
+bool vpq_is_contiguous(const rafter_array *array);
+
+/* A view of count items of the first axis. */
+rafter_array vpq_slice(const rafter_array *array, int64_t first, int64_t count);
+
+/* Copies an array of one to three axes, with any strides, to row-major memory on the host. */
+rafter_status vpq_fetch(const rafter_queue *queue, const rafter_array *array, void *packed);
+
+/* Fills a contiguous array from the host. */
+rafter_status vpq_deliver(const rafter_queue *queue, const rafter_array *array, const void *packed);
+
+/* Asks a reader for a row. If it fails, errno is what it returned. */
+rafter_status vpq_read_row(const char *name, const rafter_row_reader *reader, int64_t row,
+                           float *values, bool *finite);
+
+/* Keeps the lowest of the rows that threads note, so that an error does not depend on timing. */
+void vpq_note_row(_Atomic int64_t *lowest, int64_t row);
+
+/* A row that is wanted, and the place that wants it. */
+struct row_request {
+    int64_t row, place;
+};
+
+/* Puts requests in the rising order that a reader is promised. */
+void vpq_sort_requests(struct row_request *requests, int64_t count);
+
+#endif
