@@ -7,17 +7,6 @@
 
 enum { PERIOD = 61 };
 
-/* The CPU path that runs when none is forced. */
-static rafter_device_info best_cpu = {.struct_size = sizeof best_cpu};
-
-/* The CPU's paths share the code that walks the tiles, so one of them does the slowest products. */
-static void skip_slower_cpu_paths(void)
-{
-    const char *path = getenv("RAFTER_CPU_PATH");
-    if (test_device == RAFTER_CPU && path && strcmp(path, best_cpu.path) != 0)
-        skip();
-}
-
 static char *allocate(int64_t bytes)
 {
     void *data = NULL;
@@ -216,7 +205,5 @@ int main(void)
         cmocka_unit_test(an_x_of_more_than_2_to_the_31_elements_is_right),
         cmocka_unit_test(slices_of_a_huge_matrix_are_right_in_every_role),
     };
-    if (rafter_device_describe(RAFTER_CPU, &best_cpu) != RAFTER_OK)
-        return 1;
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -74,9 +74,22 @@ struct array array_make_matrix(rafter_dtype dtype, int64_t rows, int64_t cols, i
     return array;
 }
 
+void array_move_to_host(struct array *array)
+{
+    char *buffer = zeroed(array->bytes, 1);
+    array->view.data = buffer + ((char *)array->view.data - array->device);
+    array->view.device = RAFTER_CPU;
+    rafter_free(test_queue, array->device);
+    array->device = buffer;
+    array->moved = true;
+}
+
 void array_free(struct array *array)
 {
-    rafter_free(test_queue, array->device);
+    if (array->moved)
+        free(array->device);
+    else
+        rafter_free(test_queue, array->device);
     free(array->host);
 }
 

@@ -34,11 +34,14 @@ struct array {
     rafter_array view;
     char *host, *device; /* Whole buffers, with the gaps and a margin on each side. */
     size_t bytes;
+    bool moved; /* By array_move_to_host. */
 };
 
 /* Fills the host's twin, gaps included, with random bytes. */
 struct array array_make(rafter_dtype dtype, int64_t rank, const int64_t *shape, int layout);
 struct array array_make_matrix(rafter_dtype dtype, int64_t rows, int64_t cols, int layout);
+/* Puts the buffer that the view points at on the host, whatever the back end. Upload afterwards. */
+void array_move_to_host(struct array *array);
 void array_free(struct array *array);
 
 /* The element at a place in row-major order: its byte in either buffer, and the twin's. */

@@ -45,6 +45,22 @@ int run_on_backends(enum backends which, const struct CMUnitTest *tests, int cou
     return failures + (only_gpu && (which & ON_GPU) && !ran_on_gpu);
 }
 
+void skip_slower_cpu_paths(void)
+{
+    const char *forced = getenv("RAFTER_CPU_PATH");
+    if (test_device != RAFTER_CPU || !forced)
+        return;
+    rafter_device_info best = {.struct_size = sizeof best};
+    char path[sizeof best.path];
+    snprintf(path, sizeof path, "%s", forced);
+    unsetenv("RAFTER_CPU_PATH");
+    const rafter_status status = rafter_device_describe(RAFTER_CPU, &best);
+    setenv("RAFTER_CPU_PATH", path, 1);
+    assert_ok(status);
+    if (strcmp(path, best.path) != 0)
+        skip();
+}
+
 void check_status(rafter_status found, rafter_status expected, const char *text, const char *file,
                   int line)
 {

@@ -22,6 +22,9 @@ enum backends { ON_CPU = 1, ON_GPU = 2, ON_ALL = ON_CPU | ON_GPU };
  * runs on the GPU alone, and having none is a failure. */
 int run_on_backends(enum backends which, const struct CMUnitTest *tests, int count);
 
+/* Skips the test on all CPU paths but the one that runs when none is forced. */
+void skip_slower_cpu_paths(void);
+
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
 #define assert_ok(call) check_status(call, RAFTER_OK, "", __FILE__, __LINE__)

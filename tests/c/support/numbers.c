@@ -63,7 +63,9 @@ static uint16_t half_bits(rafter_dtype dtype, double value)
 
 void number_store(rafter_dtype dtype, char *to, double value)
 {
-    if (dtype == RAFTER_INT32)
+    if (rafter_dtype_size(dtype) == 1)
+        *to = (char)(int)value;
+    else if (dtype == RAFTER_INT32)
         memcpy(to, &(int32_t){(int32_t)value}, 4);
     else if (dtype == RAFTER_INT64)
         memcpy(to, &(int64_t){(int64_t)value}, 8);

@@ -6,7 +6,7 @@
 
 double number_load(rafter_dtype dtype, const char *from);
 
-/* Rounds to nearest, ties to even. Takes the index types too. */
+/* Rounds to nearest, ties to even. Takes whole numbers for the index and byte types too. */
 void number_store(rafter_dtype dtype, char *to, double value);
 
 /* The distance between neighbouring values of the type, at this finite value. */

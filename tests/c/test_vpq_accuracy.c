@@ -1,0 +1,139 @@
+/* Encoding data on which short floats and expanded squares go wrong. */
+#include "support/codes.h"
+
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+/* Each way to find labels, and each way to find codes. */
+static const struct vpq_case shapes[] = {
+    {SHAPE(0, 128, 32, 300)},          {SHAPE(0, 96, 48, 140), .shared = true},
+    {SHAPE(0, 20, 20, 300)},           {SHAPE(0, 200, 25, 140), .bits = 7, .shared = true},
+    {SHAPE(0, 64, 32, 40), .bits = 4}, {SHAPE(0, 45, 3, 40), .bits = 5},
+    {SHAPE(0, 60, 2, 40), .bits = 6},
+};
+
+static void check_cloud(struct vpq_case data)
+{
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        struct vpq_case spec = shapes[i];
+        spec.rows = gpu_or_cpu(1000, 60);
+        spec.cloud = data.cloud;
+        spec.contrast = data.contrast;
+        spec.scale = data.scale;
+        spec.offset = data.offset;
+        spec.dtype = data.dtype;
+        check_encode(spec);
+    }
+}
+
+SWEEP(tiny_and_huge_values_lose_nothing)
+{
+    check_cloud((struct vpq_case){.scale = 1e-6});
+    check_cloud((struct vpq_case){.scale = 1e6});
+    check_cloud((struct vpq_case){.scale = 1e-6, .dtype = RAFTER_FLOAT16});
+    check_cloud((struct vpq_case){.scale = 8000, .dtype = RAFTER_FLOAT16});
+}
+
+SWEEP(values_whose_squares_leave_float32_lose_nothing)
+{
+    check_cloud((struct vpq_case){.scale = 1e-25});
+    check_cloud((struct vpq_case){.scale = 1e25});
+}
+
+SWEEP(a_large_mean_loses_nothing)
+{
+    check_cloud((struct vpq_case){.offset = 1000});
+    check_cloud((struct vpq_case){.offset = -1e6, .scale = 10});
+}
+
+SWEEP(tight_clusters_lose_nothing)
+{
+    check_cloud((struct vpq_case){.cloud = TIGHT, .contrast = 100});
+    check_cloud((struct vpq_case){.cloud = TIGHT, .contrast = 1e5});
+}
+
+SWEEP(close_centres_in_distant_groups_are_told_apart)
+{
+    check_cloud((struct vpq_case){.cloud = NESTED, .contrast = 30});
+    check_cloud((struct vpq_case){.cloud = NESTED, .contrast = 1e4});
+}
+
+SWEEP(far_rows_are_encoded_and_spoil_no_others)
+{
+    check_cloud((struct vpq_case){.cloud = FAR_ROWS, .contrast = 100});
+    check_cloud((struct vpq_case){.cloud = FAR_ROWS, .contrast = 1e8});
+}
+
+SWEEP(rows_too_far_to_square_are_encoded)
+{
+    check_cloud((struct vpq_case){.cloud = FAR_ROWS, .contrast = FLT_MAX / 8});
+}
+
+SWEEP(a_far_centre_and_codeword_spoil_no_others)
+{
+    check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 100});
+    check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 1e6});
+}
+
+SWEEP(exact_ties_go_to_one_of_the_nearest)
+{
+    check_cloud((struct vpq_case){.cloud = LATTICE});
+}
+
+SWEEP(near_ties_go_to_the_nearer)
+{
+    check_cloud((struct vpq_case){.cloud = BOUNDARIES});
+    check_cloud((struct vpq_case){.cloud = TWINS, .contrast = 1000});
+}
+
+SWEEP(duplicate_centres_and_codewords_work)
+{
+    check_cloud((struct vpq_case){.cloud = TWINS, .contrast = INFINITY});
+    check_cloud((struct vpq_case){.cloud = SINGLE_POINT});
+    check_cloud((struct vpq_case){.cloud = SINGLE_POINT, .offset = 3});
+}
+
+SWEEP(codewords_on_one_line_work)
+{
+    check_cloud((struct vpq_case){.cloud = FLAT});
+}
+
+SWEEP(cosine_takes_rows_of_any_length_or_none)
+{
+    const float lengths[] = {1, 0, 1e-30F, 1e30F, 1e-20F, 1e20F};
+    for (int i = 0; i < COUNT_OF(shapes); i++) {
+        struct vpq_case spec = shapes[i];
+        spec.rows = gpu_or_cpu(300, 30);
+        spec.metric = RAFTER_METRIC_COSINE;
+        struct quantiser q = quantiser_make(spec);
+        float *values = draw_rows(&q, spec.rows);
+        for (int64_t place = 0; place < spec.rows * spec.dim; place++)
+            values[place] *= lengths[place / spec.dim % COUNT_OF(lengths)];
+        uint8_t *codes = encode_rows(&q, values, spec.rows);
+        check_codes(&q, values, codes, spec.rows);
+        free(codes);
+        free(values);
+        quantiser_free(&q);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(tiny_and_huge_values_lose_nothing),
+        cmocka_unit_test(values_whose_squares_leave_float32_lose_nothing),
+        cmocka_unit_test(a_large_mean_loses_nothing),
+        cmocka_unit_test(tight_clusters_lose_nothing),
+        cmocka_unit_test(close_centres_in_distant_groups_are_told_apart),
+        cmocka_unit_test(far_rows_are_encoded_and_spoil_no_others),
+        cmocka_unit_test(rows_too_far_to_square_are_encoded),
+        cmocka_unit_test(a_far_centre_and_codeword_spoil_no_others),
+        cmocka_unit_test(exact_ties_go_to_one_of_the_nearest),
+        cmocka_unit_test(near_ties_go_to_the_nearer),
+        cmocka_unit_test(duplicate_centres_and_codewords_work),
+        cmocka_unit_test(codewords_on_one_line_work),
+        cmocka_unit_test(cosine_takes_rows_of_any_length_or_none),
+    };
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
+}
