@@ -124,18 +124,46 @@ static bool all_finite(rafter_dtype dtype, const char *values, int64_t count)
     return !bad;
 }
 
-int64_t convert_values(const struct shard *shard, const char *from, int64_t count,
-                       rafter_dtype dtype, char *to, int64_t step)
+/* The common cases, in loops that are vectorised. Returns false for the rest. */
+static bool convert_quickly(const struct shard *shard, const char *from, int64_t count,
+                            rafter_dtype dtype, char *to)
 {
-    if (dtype == shard->dtype && step == 1 && !shard->big_endian &&
-        all_finite(dtype, from, count)) {
+    if (shard->big_endian || shard->value_bytes > 8)
+        return false;
+    if (dtype == shard->dtype) {
         memcpy(to, from, (size_t)(count * shard->value_bytes));
-        return count;
+        return true;
     }
-    const int64_t step_bytes = step * (int64_t)rafter_dtype_size(dtype);
+    if (dtype != RAFTER_FLOAT32)
+        return false;
+    float *values = (float *)to;
+    if (shard->dtype == RAFTER_UINT8) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = (uint8_t)from[i];
+    } else if (shard->dtype == RAFTER_INT8) {
+        for (int64_t i = 0; i < count; i++)
+            values[i] = (int8_t)from[i];
+    } else if (shard->dtype == RAFTER_FLOAT64) {
+        for (int64_t i = 0; i < count; i++) {
+            double value;
+            memcpy(&value, from + i * 8, sizeof value);
+            values[i] = (float)value;
+        }
+    } else {
+        return false;
+    }
+    return true;
+}
+
+int64_t convert_values(const struct shard *shard, const char *from, int64_t count,
+                       rafter_dtype dtype, char *to)
+{
+    if (convert_quickly(shard, from, count, dtype, to) && all_finite(dtype, to, count))
+        return count;
+    const int64_t to_bytes = (int64_t)rafter_dtype_size(dtype);
     for (int64_t i = 0; i < count; i++) {
         const union value value = load(shard, from + i * shard->value_bytes);
-        if (!store(shard, &value, dtype, to + i * step_bytes))
+        if (!store(shard, &value, dtype, to + i * to_bytes))
             return i;
     }
     return count;

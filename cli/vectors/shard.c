@@ -88,6 +88,12 @@ bool check_claim(const struct source *source)
     /* Dividing the size, where multiplying the claim could overflow. */
     const int64_t row_bytes = shard->dim * shard->value_bytes;
     const int64_t held = shard->file_bytes - shard->offset;
+    if (shard->rows > held / row_bytes && shard->layout == LAYOUT_COLUMNS)
+        return REFUSE(source,
+                      "the header claims %" PRId64 " rows of %" PRId64
+                      " values, but the file is truncated at row %" PRId64 " of column %" PRId64,
+                      shard->rows, shard->dim, held / shard->value_bytes % shard->rows,
+                      held / shard->value_bytes / shard->rows);
     if (shard->rows > held / row_bytes)
         return REFUSE(source,
                       "the header claims %" PRId64 " rows of %" PRId64

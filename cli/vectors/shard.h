@@ -13,7 +13,16 @@ enum layout {
     LAYOUT_MEMORY
 };
 
-enum { LENGTH_BYTES = sizeof(int32_t), MAX_VALUE_BYTES = 16 };
+enum {
+    LENGTH_BYTES = sizeof(int32_t),
+    MAX_VALUE_BYTES = 16,
+    MAX_ROW_BYTES = LENGTH_BYTES + VECTORS_MAX_DIM * MAX_VALUE_BYTES
+};
+
+static inline int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
 
 struct shard {
     char *path;
@@ -45,10 +54,9 @@ bool describe_text(const struct source *source);
 /* Finds where the rows go out of step, given one whose length is wrong, and returns false. */
 bool refuse_ragged_vecs(const struct source *source, int64_t bad_row);
 
-/* Converts count adjacent values to every step-th element of to. Returns how many came before the
- * first that cannot be converted. */
+/* Returns how many values came before the first that cannot be converted. */
 int64_t convert_values(const struct shard *shard, const char *from, int64_t count,
-                       rafter_dtype dtype, char *to, int64_t step);
+                       rafter_dtype dtype, char *to);
 
 /* Says why the value could not be converted, and returns false. */
 bool refuse_value(const struct source *source, const char *value, rafter_dtype dtype, int64_t row,

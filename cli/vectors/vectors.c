@@ -1,5 +1,5 @@
 /* Joins shards into a set, and streams ranges of its rows through one buffer. */
-#include "shard.h"
+#include "columns.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,19 +7,13 @@
 #include <strings.h>
 #include <unistd.h>
 
-enum {
-    /* Holds the longest row. */
-    BUFFER_BYTES = LENGTH_BYTES + VECTORS_MAX_DIM * MAX_VALUE_BYTES,
-    /* Of a column at a time: more save system calls, fewer keep the caller's rows in cache. */
-    COLUMN_ROWS = 4096
-};
-
 struct vectors {
     struct vectors_shape shape;
     struct shard *shards;
     int64_t count;
     struct source source; /* The one shard that is open. */
-    char buffer[BUFFER_BYTES];
+    struct window window;
+    char buffer[MAX_ROW_BYTES];
 };
 
 static const struct format {
@@ -141,6 +135,7 @@ void vectors_close(struct vectors *set)
         free(set->shards[i].values);
     }
     free(set->shards);
+    free(set->window.values);
     free(set);
 }
 
@@ -176,7 +171,10 @@ static bool read_rows(struct vectors *set, int64_t first, int64_t count, rafter_
     const char *stored = set->buffer;
     if (shard->layout == LAYOUT_MEMORY)
         stored = (const char *)(shard->values + first * shard->dim);
-    else if (!read_bytes(source, shard->offset + first * row_bytes, count * row_bytes, set->buffer))
+    else if (shard->layout == LAYOUT_COLUMNS
+                 ? !gather_rows(source, &set->window, first, count, set->buffer)
+                 : !read_bytes(source, shard->offset + first * row_bytes, count * row_bytes,
+                               set->buffer))
         return false;
 
     for (int64_t row = first; row < first + count; row++, stored += row_bytes) {
@@ -188,27 +186,10 @@ static bool read_rows(struct vectors *set, int64_t first, int64_t count, rafter_
                 return refuse_ragged_vecs(source, row);
             from += LENGTH_BYTES;
         }
-        const int64_t good = convert_values(shard, from, shard->dim, dtype, to, 1);
+        const int64_t good = convert_values(shard, from, shard->dim, dtype, to);
         if (good < shard->dim)
             return refuse_value(source, from + good * shard->value_bytes, dtype, row, good);
         to += shard->dim * (int64_t)rafter_dtype_size(dtype);
-    }
-    return true;
-}
-
-static bool read_columns(struct vectors *set, int64_t first, int64_t count, rafter_dtype dtype,
-                         char *to)
-{
-    const struct source *source = &set->source;
-    const struct shard *shard = source->shard;
-    const int64_t bytes = shard->value_bytes;
-    for (int64_t column = 0; column < shard->dim; column++, to += rafter_dtype_size(dtype)) {
-        const int64_t offset = shard->offset + (column * shard->rows + first) * bytes;
-        if (!read_bytes(source, offset, count * bytes, set->buffer))
-            return false;
-        const int64_t good = convert_values(shard, set->buffer, count, dtype, to, shard->dim);
-        if (good < count)
-            return refuse_value(source, set->buffer + good * bytes, dtype, first + good, column);
     }
     return true;
 }
@@ -226,11 +207,6 @@ static struct shard *shard_of_row(const struct vectors *set, int64_t row)
     return &set->shards[low];
 }
 
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 bool vectors_read(struct vectors *set, int64_t first, int64_t count, rafter_dtype dtype, void *rows,
                   struct vectors_message *message)
 {
@@ -242,13 +218,11 @@ bool vectors_read(struct vectors *set, int64_t first, int64_t count, rafter_dtyp
     const int64_t row_bytes = set->shape.dim * (int64_t)rafter_dtype_size(dtype);
     for (int64_t done = 0; done < count;) {
         struct shard *shard = shard_of_row(set, first + done);
-        const bool by_column = shard->layout == LAYOUT_COLUMNS;
         const int64_t row = first + done - shard->first_row;
-        const int64_t most = by_column ? COLUMN_ROWS : BUFFER_BYTES / stored_row_bytes(shard);
+        const int64_t most = MAX_ROW_BYTES / stored_row_bytes(shard);
         const int64_t batch = least(most, least(count - done, shard->rows - row));
         char *to = (char *)rows + done * row_bytes;
-        if (!visit(set, shard, message) ||
-            !(by_column ? read_columns : read_rows)(set, row, batch, dtype, to))
+        if (!visit(set, shard, message) || !read_rows(set, row, batch, dtype, to))
             return false;
         done += batch;
     }

@@ -87,6 +87,29 @@ TEST(any_range_of_a_file_larger_than_the_buffer_is_read)
     }
 }
 
+TEST(single_rows_of_column_major_shards_are_read_in_any_order)
+{
+    enum { ROWS = 700, DIM = 3000 };
+    static float columns[2][DIM][ROWS];
+    static float found[DIM];
+    const char *paths[] = {"first.npy", "second.npy"};
+    for (int p = 0; p < 2; p++) {
+        for (int i = 0; i < DIM * ROWS; i++)
+            columns[p][i / ROWS][i % ROWS] = (float)(2 * i + p);
+        write_npy(1, "<f4", true, "(700, 3000)", columns[p], sizeof columns[p]);
+        assert_int_equal(rename("a.npy", paths[p]), 0);
+    }
+    struct vectors *set = vectors_open(paths, 2, &message);
+    assert_non_null(set);
+    const int rows[] = {0, 1, 698, 699, 5, 4, 704, 705, 1399, 700, 6};
+    for (int i = 0; i < COUNT_OF(rows); i++) {
+        assert_true(vectors_read(set, rows[i], 1, RAFTER_FLOAT32, found, &message));
+        for (int j = 0; j < DIM; j++)
+            assert_true(found[j] == columns[rows[i] / ROWS][j][rows[i] % ROWS]);
+    }
+    vectors_close(set);
+}
+
 TEST(npy_is_read_in_every_type_and_byte_order)
 {
     const struct {
@@ -179,6 +202,8 @@ TEST(bad_files_are_refused_with_the_cause)
     expect_refusal("a.u8bin", RAFTER_FLOAT32, "4 more bytes");
     write_npy(1, "<f8", false, "(9223372036854775807, 64)", zeros, 512);
     expect_refusal("a.npy", RAFTER_FLOAT32, "truncated at row 1");
+    write_npy(1, "<f8", true, "(10, 8)", zeros, 512);
+    expect_refusal("a.npy", RAFTER_FLOAT32, "truncated at row 4 of column 6");
     write_npy(1, "<f8", false, "(99999999999999999999, 64)", zeros, 512);
     expect_refusal("a.npy", RAFTER_FLOAT32, "damaged");
     write_npy(1, "<c8", false, "(1, 1)", zeros, 8);
@@ -276,6 +301,7 @@ int main(void)
     data_folder = data ? realpath(data, NULL) : NULL;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_range_of_a_file_larger_than_the_buffer_is_read),
+        cmocka_unit_test(single_rows_of_column_major_shards_are_read_in_any_order),
         cmocka_unit_test(npy_is_read_in_every_type_and_byte_order),
         cmocka_unit_test(ground_truth_is_exact_and_its_distances_are_skipped),
         cmocka_unit_test(bad_values_are_refused_with_their_row),
