@@ -57,17 +57,20 @@ static bool settle_first_column(const struct source *source, bool named)
     if (shard->dim < 2 || !first.whole || !first.varies)
         return true;
     const bool stands_out = has_fractions(shard);
-    if (!stands_out && !first.counts && !(first.rises && shard->rows >= ROWS_TO_JUDGE_ORDER))
+    const bool ordered = first.rises && shard->rows >= ROWS_TO_JUDGE_ORDER;
+    if (!stands_out && !first.counts && !ordered)
         return true;
     if (named || shard->rows < ROWS_TO_JUDGE) {
         add_note(shard, "kept the first column, though it looks like ids");
         return true;
     }
-    if (!stands_out || !first.counts)
+    /* Any one sign could be that of sorted data, or of a column of counts. */
+    if (stands_out + first.counts + ordered < 2)
         return REFUSE(source, "the first column may be ids or values; add a header line that names "
                               "it \"id\" to skip it, or \"x0\" to keep it");
     drop_first_column(shard);
-    add_note(shard, "skipped the first column, as ids: it counts up by one");
+    add_note(shard, "skipped the first column, as ids: it %s",
+             first.counts ? "counts up by one" : "is whole numbers that rise");
     return true;
 }
 

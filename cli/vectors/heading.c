@@ -37,6 +37,15 @@ static bool is_all_words(const struct lines *lines)
     return any;
 }
 
+/* A "#" with only numbers after it is a word and its vector. */
+static bool is_comment(const struct lines *lines)
+{
+    bool words = false;
+    for (int i = 1; i < lines->count; i++)
+        words |= !lines->fields[i].is_number;
+    return words && lines->text[0] == '#' && lines->text[1] == ' ';
+}
+
 static bool counts_up(const struct lines *lines, int first_field, int first_value)
 {
     for (int i = first_field; i < lines->count; i++) {
@@ -82,7 +91,7 @@ static bool skip_headers(struct lines *lines, struct table *table)
     int64_t skipped = 0;
     for (bool last = false; !last && lines->length > 0; skipped++) {
         last = is_numbered_header(lines, table);
-        if (!last && !is_all_words(lines))
+        if (!last && !is_all_words(lines) && !is_comment(lines))
             break;
         /* numpy.savetxt starts its header with "# ". */
         const int marker = lines->separator == ' ' && lines->count > 1 &&

@@ -46,6 +46,8 @@ static const char *const dialects[][2] = {
     {"\"0,5\",-2\n3,\"4,25\"\n1000,6\n", "decimal marks"},
     {"My vectors 2\n\nx,y\n0.5,-2\n3,4.25\n1e3,6\n", "2 header lines"},
     {"# x y\n0.5 -2\n3 4.25\n1e3 6\n", "1 header line"},
+    {"# 3 rows of 2 values\n0.5 -2\n3 4.25\n1e3 6\n", "1 header line"},
+    {"# 0.5 -2\nb 3 4.25\nc 1e3 6\n", "first column"},
     {"0,1\n0.5,-2\n3,4.25\n1e3,6\n", "1 header line"},
     {",0,1\n0,0.5,-2\n1,3,4.25\n2,1e3,6\n", "first column"},
     {"Doc_ID,x,y\n70,0.5,-2\n5,3,4.25\n9,1e3,6\n", "first column"},
@@ -85,6 +87,14 @@ TEST(values_that_resemble_headers_or_ids_are_kept)
     expect_rows("1\n2\n3\n", "", 3, 1, (float[]){1, 2, 3});
 }
 
+TEST(unnamed_ids_are_known_by_their_order_in_enough_rows)
+{
+    expect_rows("1,9\n2,4\n3,7\n4,7\n5,0\n6,2\n7,8\n8,1\n", "counts up by one", 8, 1,
+                (float[]){9, 4, 7, 7, 0, 2, 8, 1});
+    expect_rows("1,.5\n3,4\n4,7\n9,7\n15,0\n16,2\n27,8\n80,1\n", "whole numbers that rise", 8, 1,
+                (float[]){0.5F, 4, 7, 7, 0, 2, 8, 1});
+}
+
 TEST(bad_or_ambiguous_text_is_refused_with_the_cause)
 {
     static const char *const cases[][2] = {
@@ -100,6 +110,7 @@ TEST(bad_or_ambiguous_text_is_refused_with_the_cause)
         {"70,0.5\n5,3\n9,1\n", "may be ids or values"},
         {"9000000001,0.5\n9000000002,3\n9000000003,1\n", "may be ids or values"},
         {"1,7\n2,3\n3,9\n", "may be ids or values"},
+        {"1,5\n3,4\n4,7\n9,7\n15,0\n16,2\n27,8\n80,1\n", "may be ids or values"},
         {"0,1,2\n9,4,7\n", "may be a header or a row"},
         {"1,234\t5\n6\t7,000\n", "decimals or thousands"},
         {"1,5;2.000\n", "both commas and points"},
@@ -159,6 +170,7 @@ int main(void)
         cmocka_unit_test(every_dialect_gives_the_same_rows),
         cmocka_unit_test(a_locale_with_decimal_commas_changes_nothing),
         cmocka_unit_test(values_that_resemble_headers_or_ids_are_kept),
+        cmocka_unit_test(unnamed_ids_are_known_by_their_order_in_enough_rows),
         cmocka_unit_test(bad_or_ambiguous_text_is_refused_with_the_cause),
         cmocka_unit_test(a_long_file_keeps_every_bit),
         cmocka_unit_test(damaged_text_is_refused_or_gives_finite_rows),
