@@ -39,7 +39,7 @@ target_include_directories(rafter_vectors PUBLIC include INTERFACE cli)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(rafter_cli ${cli_sources})
-target_link_libraries(rafter_cli PRIVATE rafter m)
+target_link_libraries(rafter_cli PRIVATE rafter_vectors rafter m Threads::Threads)
 set_target_properties(rafter_cli PROPERTIES OUTPUT_NAME rafter)
 
 if(RAFTER_PYTHON OR SKBUILD)

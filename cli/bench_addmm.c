@@ -47,11 +47,6 @@ struct run {
     rafter_addmm_args args;
 };
 
-static int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Halves all of the longest axes at once, so that a square stays one. */
 static struct addmm_case shrunk(const struct bench *bench, struct addmm_case shape)
 {

@@ -10,10 +10,16 @@ enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+static inline int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
 /* Arguments start after the subcommand's name. */
 int info_command(int argc, char **argv);
 int bandwidth_command(int argc, char **argv);
 int bench_command(int argc, char **argv);
+int vpq_command(int argc, char **argv);
 
 /* Prints "rafter: " and a line to standard error. */
 void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -23,6 +23,26 @@ int device_open(const char *name, struct device *device)
     return checked(rafter_queue_create(device->number, NULL, &device->queue));
 }
 
+static int first_capable(int capability)
+{
+    int count = 0;
+    struct device device;
+    if (rafter_gpu_count(&count) == RAFTER_OK)
+        for (int number = 0; number < count; number++)
+            if (device_describe(number, &device) == RAFTER_OK &&
+                device.info.compute_capability >= capability)
+                return number;
+    return RAFTER_CPU;
+}
+
+int device_open_capable(const char *name, int capability, struct device *device)
+{
+    int number = 0;
+    TRY(checked(rafter_device_find(name, &number)));
+    TRY(checked(device_describe(name ? number : first_capable(capability), device)));
+    return checked(rafter_queue_create(device->number, NULL, &device->queue));
+}
+
 void print_device(const struct device *device)
 {
     const rafter_device_info *info = &device->info;

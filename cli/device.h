@@ -19,6 +19,9 @@ rafter_status device_describe(int number, struct device *device);
 /* A NULL name opens the best device. The caller destroys the queue. */
 int device_open(const char *name, struct device *device);
 
+/* The same, but a NULL name passes over GPUs below this compute capability. */
+int device_open_capable(const char *name, int capability, struct device *device);
+
 void print_device(const struct device *device);
 void json_device(struct json *json, const char *key, const struct device *device);
 

@@ -1,16 +1,17 @@
 #include "flags.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Reads a positive number and the spaces after it. Returns where it ends, or NULL. */
-static const char *read_number(const char *text, int64_t *number)
+/* Reads a number of at least min, and the spaces after it. Returns where it ends, or NULL. */
+static const char *read_number(const char *text, int64_t min, int64_t *number)
 {
     char *end = NULL;
     errno = 0;
     *number = strtoll(text, &end, 10);
-    return errno || *number < 1 ? NULL : end + strspn(end, " ");
+    return errno || end == text || *number < min ? NULL : end + strspn(end, " ");
 }
 
 static int read_list(const struct flag *flag, const char *value)
@@ -20,7 +21,7 @@ static int read_list(const struct flag *flag, const char *value)
     for (const char *at = value;; at++) {
         if (list->count == MAX_LIST)
             return FAIL(EXIT_USAGE, "%s takes at most %d numbers", flag->name, MAX_LIST);
-        at = read_number(at, &list->values[list->count++]);
+        at = read_number(at, 1, &list->values[list->count++]);
         if (!at || (*at && *at != ','))
             return FAIL(EXIT_USAGE,
                         "%s is \"%s\", but it must be whole numbers of at least 1, such as 8,16,32",
@@ -38,7 +39,11 @@ static int read_value(const struct flag *flag, const char *value)
     }
     if (flag->list)
         return read_list(flag, value);
-    const char *end = read_number(value, flag->number);
+    const char *end = read_number(value, flag->max ? flag->min : 1, flag->number);
+    if (flag->max && (!end || *end || *flag->number > flag->max))
+        return FAIL(EXIT_USAGE,
+                    "%s is \"%s\", but it must be a whole number from %" PRId64 " to %" PRId64,
+                    flag->name, value, flag->min, flag->max);
     if (!end || *end)
         return FAIL(EXIT_USAGE, "%s is \"%s\", but it must be a whole number of at least 1",
                     flag->name, value);

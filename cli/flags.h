@@ -16,8 +16,9 @@ struct flag {
     const char *name;
     bool *present;
     const char **text;
-    int64_t *number;          /* At least 1. */
-    struct number_list *list; /* Such numbers, between commas. */
+    int64_t *number;          /* At least 1, unless max is set. */
+    struct number_list *list; /* Numbers of at least 1, between commas. */
+    int64_t min, max;         /* Of number. */
 };
 
 struct arguments {

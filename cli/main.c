@@ -1,4 +1,5 @@
 #include "cli.h"
+#include "progress.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -12,12 +13,14 @@ static const struct command {
     {"info", "show each device, and the code that runs on it", info_command},
     {"bandwidth", "measure what a device's memory delivers", bandwidth_command},
     {"bench", "check and time each operation against the device's ceilings", bench_command},
+    {"vpq", "compress files of vectors, and search them", vpq_command},
 };
 
 void complain(const char *format, ...)
 {
     va_list values;
     va_start(values, format);
+    progress_end();
     fflush(stdout);
     fputs("rafter: ", stderr);
     vfprintf(stderr, format, values);

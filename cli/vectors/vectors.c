@@ -35,17 +35,31 @@ static bool fail_set(struct vectors_message *message, const char *text)
     return false;
 }
 
+static const struct format *find_format(const char *path)
+{
+    const char *extension = strrchr(path, '.');
+    for (size_t i = 0; extension && i < sizeof formats / sizeof formats[0]; i++)
+        if (strcasecmp(extension, formats[i].extension) == 0)
+            return &formats[i];
+    return NULL;
+}
+
+bool vectors_known_extension(const char *path)
+{
+    return find_format(path);
+}
+
 static bool describe(const struct source *source)
 {
     struct shard *shard = source->shard;
-    const char *extension = strrchr(shard->path, '.');
+    const struct format *format = find_format(shard->path);
+    if (format) {
+        shard->dtype = format->dtype;
+        shard->value_bytes = (int64_t)rafter_dtype_size(shard->dtype);
+        return format->describe(source);
+    }
     char known[128] = "";
     for (size_t i = 0; i < sizeof formats / sizeof formats[0]; i++) {
-        if (extension && strcasecmp(extension, formats[i].extension) == 0) {
-            shard->dtype = formats[i].dtype;
-            shard->value_bytes = (int64_t)rafter_dtype_size(shard->dtype);
-            return formats[i].describe(source);
-        }
         const size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, " %s", formats[i].extension);
     }

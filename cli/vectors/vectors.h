@@ -23,6 +23,8 @@ struct vectors_shape {
 /* One thread at a time may use a set. It holds at most one file open. */
 struct vectors;
 
+bool vectors_known_extension(const char *path);
+
 /* The extension, in any case, gives each file's format. Returns NULL on failure. The values of a
  * binary file are not checked until they are read. Text is parsed here, and kept as float32. */
 struct vectors *vectors_open(const char *const *paths, int64_t count,
