@@ -16,6 +16,7 @@ static const struct operation {
     {"bandwidth", bench_bandwidth},
     {"index", bench_index},
     {"addmm", bench_addmm},
+    {"vpq", bench_vpq},
 };
 
 static void print_usage(void)
@@ -99,6 +100,14 @@ static void json_report(const struct bench *bench)
     json_close(&json, '}');
 }
 
+static bool has_run(const struct bench *bench, const char *operation)
+{
+    for (size_t i = 0; i < bench->result_count; i++)
+        if (strcmp(bench->results[i].operation, operation) == 0)
+            return true;
+    return false;
+}
+
 static void print_notes(const struct bench *bench)
 {
     printf("Every result was checked. The share of the ceiling is the floor over the time.\n");
@@ -106,6 +115,8 @@ static void print_notes(const struct bench *bench)
         printf("No ceiling is measured for arithmetic. The best rate of a large square product in\n"
                "this run, %.4g TFLOP/s, stands for it.\n",
                bench->arithmetic_ceiling / 1e12);
+    if (has_run(bench, "vpq"))
+        printf("vpq's floors count bytes alone, though arithmetic bounds encoding and search.\n");
 }
 
 static int run(struct bench *bench, const bool *chosen)

@@ -45,5 +45,6 @@ int bench_unavailable(const struct bench *bench, const char *operation);
 int bench_bandwidth(struct bench *bench);
 int bench_index(struct bench *bench);
 int bench_addmm(struct bench *bench);
+int bench_vpq(struct bench *bench);
 
 #endif

@@ -122,8 +122,9 @@ def test_help(command, words):
 def test_bench_runs_and_checks_each_case(command, device):
     report = json.loads(command("bench", "--device", device, "--quick", "--json").stdout)
     results = report["results"]
-    products = 11 if float(report["device"]["compute_capability"] or "inf") >= 8 else 0
-    operations = ["bandwidth"] + ["index"] * 24 + ["addmm"] * products
+    operations = ["bandwidth"] + ["index"] * 24
+    if float(report["device"]["compute_capability"] or "inf") >= 8:
+        operations += ["addmm"] * 11 + ["vpq"] * 9
     assert [result["operation"] for result in results] == operations
     assert len({result["case"] for result in results}) == len(operations)
     for result in results:
