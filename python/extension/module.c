@@ -1,14 +1,42 @@
 #include "native.h"
 
+#include <errno.h>
+
+static PyObject *exception_for(rafter_status status)
+{
+    switch (status) {
+    case RAFTER_ERROR_ARGUMENT:
+    case RAFTER_ERROR_VALUE:
+    case RAFTER_ERROR_FORMAT:
+        return PyExc_ValueError;
+    case RAFTER_ERROR_INDEX:
+        return PyExc_IndexError;
+    case RAFTER_ERROR_MEMORY:
+        return PyExc_MemoryError;
+    default:
+        return PyExc_RuntimeError;
+    }
+}
+
+/* Taking the GIL back keeps errno. From it, OSError chooses a subclass such as PermissionError. */
+static PyObject *raise_os_error(void)
+{
+    const int number = errno;
+    PyObject *arguments =
+        Py_BuildValue("iN", number, PyUnicode_FromFormat("%s", rafter_last_error()));
+    if (arguments)
+        PyErr_SetObject(PyExc_OSError, arguments);
+    Py_XDECREF(arguments);
+    return NULL;
+}
+
 PyObject *none_or_raise(rafter_status status)
 {
     if (status == RAFTER_OK)
         Py_RETURN_NONE;
-    return PyErr_Format(status == RAFTER_ERROR_ARGUMENT ? PyExc_ValueError
-                        : status == RAFTER_ERROR_INDEX  ? PyExc_IndexError
-                        : status == RAFTER_ERROR_MEMORY ? PyExc_MemoryError
-                                                        : PyExc_RuntimeError,
-                        "%s", rafter_last_error());
+    if (status == RAFTER_ERROR_FILE)
+        return raise_os_error();
+    return PyErr_Format(exception_for(status), "%s", rafter_last_error());
 }
 
 PyMODINIT_FUNC PyInit__native(void);
@@ -23,6 +51,7 @@ PyMODINIT_FUNC PyInit__native(void)
                    PyModule_AddFunctions(module, shape_methods) < 0 ||
                    PyModule_AddFunctions(module, index_methods) < 0 ||
                    PyModule_AddFunctions(module, addmm_methods) < 0 ||
+                   PyModule_AddFunctions(module, vpq_methods) < 0 ||
                    PyModule_AddStringConstant(module, "VERSION", rafter_version()) < 0 ||
                    PyModule_AddIntConstant(module, "CPU", RAFTER_CPU) < 0))
         Py_CLEAR(module);

@@ -38,6 +38,6 @@ int to_views(PyObject *object, const struct views **views);
 int to_scratch(PyObject *object, struct scratch *scratch); /* From views of one vector of bytes. */
 
 extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[],
-    addmm_methods[];
+    addmm_methods[], vpq_methods[];
 
 #endif

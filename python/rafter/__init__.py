@@ -9,10 +9,12 @@ from ._addmm import addmm
 from ._devices import Bandwidth, Device, Rate, bandwidth, devices
 from ._index import group_index_add, group_index_select
 from ._queues import check, synchronize
+from ._vpq import VPQ
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "VPQ",
     "Bandwidth",
     "Device",
     "Rate",

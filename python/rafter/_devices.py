@@ -53,10 +53,14 @@ class Bandwidth:
     device_to_host: Rate | None
 
 
+def device_id(number: int) -> str:
+    return "cpu" if number == _native.CPU else f"cuda:{number}"
+
+
 def _describe(number: int) -> Device:
     name, path, processors, memory, cache, capability, theoretical = _native.describe_device(number)
     return Device(
-        id="cpu" if number == _native.CPU else f"cuda:{number}",
+        id=device_id(number),
         name=name,
         path=path,
         processors=processors,

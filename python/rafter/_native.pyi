@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import NewType
 
+_Quantiser = NewType("_Quantiser", object)
 _Queue = NewType("_Queue", object)
 _Views = NewType("_Views", object)
 
@@ -56,3 +57,54 @@ def check_addmm(
     /,
 ) -> None:
     """Raise what is wrong with the shapes, types or options of a call that has no `out` yet."""
+
+def vpq_train(
+    queue: _Queue,
+    x: _Views,
+    pq_dim: int,
+    pq_bits: int,
+    n_centers: int,
+    iterations: int,
+    seed: int,
+    metric: int,
+    shared_codebook: bool,
+    /,
+) -> _Quantiser: ...
+def vpq_create(
+    queue: _Queue, centers: _Views, codebooks: _Views, pq_dim: int, metric: int, /
+) -> _Quantiser: ...
+def vpq_describe(vpq: _Quantiser, /) -> tuple[int, int, int, int, int, int, int, int, bool, int]:
+    """The members of rafter_vpq_info, without struct_size and has_ids."""
+
+def vpq_read(
+    queue: _Queue,
+    vpq: _Quantiser,
+    centers: _Views | None,
+    codebooks: _Views | None,
+    codes: _Views | None,
+    ids: _Views | None,
+    /,
+) -> None: ...
+def vpq_encode(
+    queue: _Queue, vpq: _Quantiser, x: _Views, codes: _Views, scratch: _Views = ..., /
+) -> int:
+    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
+
+def vpq_decode(queue: _Queue, vpq: _Quantiser, codes: _Views, out: _Views, /) -> None: ...
+def vpq_add(
+    queue: _Queue, vpq: _Quantiser, x: _Views | None, codes: _Views | None, ids: _Views | None, /
+) -> None: ...
+def vpq_search(
+    queue: _Queue,
+    vpq: _Quantiser,
+    queries: _Views,
+    scores: _Views,
+    ids: _Views,
+    n_probes: int,
+    refine: _Views | None,
+    n_candidates: int,
+    /,
+) -> None: ...
+def vpq_save(vpq: _Quantiser, path: bytes, /) -> None: ...
+def vpq_export_faiss(vpq: _Quantiser, path: bytes, /) -> None: ...
+def vpq_load(queue: _Queue, path: bytes, /) -> _Quantiser: ...

@@ -74,12 +74,20 @@ class Framework(ABC):
         """The number 1, with no axes, and with this array's type and device."""
 
     @abstractmethod
-    def empty_bytes(self, beside: Any, count: int) -> Any:
-        """A vector of bytes on an array's device."""
+    def empty(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
+        """A contiguous array on another's device."""
+
+    @abstractmethod
+    def converted(self, array: Any, dtype: str) -> Any:
+        """An array's values as another type, on its device."""
+
+    @abstractmethod
+    def to_numpy(self, array: Any) -> Any:
+        """An array's values on the host, once the current stream has made them."""
 
     def scratch(self, beside: Any, count: int) -> _native._Views:
         """Bytes on an array's device, which may be dropped once work is enqueued."""
-        return self.views([self.empty_bytes(beside, count)], "scratch", written=True)
+        return self.views([self.empty(beside, (count,), "uint8")], "scratch", written=True)
 
     def queue(self, device: int) -> _native._Queue:
         return queue_for(device)

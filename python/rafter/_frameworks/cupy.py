@@ -37,9 +37,17 @@ class CuPy(Framework):
         with array.device:
             return self.module.ones((), array.dtype)
 
-    def empty_bytes(self, beside: Any, count: int) -> Any:
+    def empty(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
         with beside.device:
-            return self.module.empty(count, "uint8")
+            return self.module.empty(shape, dtype)
+
+    def converted(self, array: Any, dtype: str) -> Any:
+        with array.device:
+            return array.astype(dtype)
+
+    def to_numpy(self, array: Any) -> Any:
+        with array.device:
+            return array.get()
 
     def queue(self, device: int) -> _native._Queue:
         return queue_for(device, self.module.cuda.get_current_stream(device).ptr, self._wait)

@@ -101,5 +101,11 @@ class NumPy(Framework):
     def one_like(self, array: Any) -> Any:
         return self.module.ones((), array.dtype)
 
-    def empty_bytes(self, beside: Any, count: int) -> Any:
-        return self.module.empty(count, "uint8")
+    def empty(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
+        return self.module.empty(shape, dtype)
+
+    def converted(self, array: Any, dtype: str) -> Any:
+        return array.astype(dtype)
+
+    def to_numpy(self, array: Any) -> Any:
+        return array

@@ -93,8 +93,14 @@ class Torch(Framework):
     def one_like(self, array: Any) -> Any:
         return array.new_ones(())
 
-    def empty_bytes(self, beside: Any, count: int) -> Any:
-        return beside.new_empty(count, dtype=self.module.uint8)
+    def empty(self, beside: Any, shape: tuple[int, ...], dtype: str) -> Any:
+        return beside.new_empty(shape, dtype=getattr(self.module, dtype))
+
+    def converted(self, array: Any, dtype: str) -> Any:
+        return array.to(getattr(self.module, dtype))
+
+    def to_numpy(self, array: Any) -> Any:
+        return array.numpy(force=True)
 
     def queue(self, device: int) -> _native._Queue:
         if device == _native.CPU:

@@ -1,0 +1,159 @@
+"""Checks a quantiser's arguments, and finds the device and the queue that they call for."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, Literal
+
+from . import _native
+from ._devices import device_id, devices
+from ._frameworks import framework_of
+from ._queues import queue_for
+
+Metric = Literal["l2", "inner_product", "cosine"]
+
+# As rafter_metric numbers them.
+METRICS: tuple[Metric, ...] = ("l2", "inner_product", "cosine")
+
+_INT64_MAX = 2**63 - 1
+_OLDEST_CAPABILITY = (8, 0)
+
+_VECTOR_TYPES = {"float32", "float16", "bfloat16", "int8", "uint8"}
+_INTEGER_TYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+_REAL_TYPES = _VECTOR_TYPES | _INTEGER_TYPES | {"float64", "bool"}
+
+
+def integer(name: str, value: Any, least: int, most: int = _INT64_MAX) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} is {value!r}, but it must be an integer") from None
+    if not least <= number <= most:
+        unbounded = most == _INT64_MAX and number < least
+        wanted = f"at least {least}" if unbounded else f"from {least} to {most}"
+        raise ValueError(f"{name} is {number}, but it must be {wanted}")
+    return number
+
+
+def optional(name: str, value: Any, least: int, most: int = _INT64_MAX) -> int:
+    """None gives 0, which is how the library is asked for its default."""
+    return 0 if value is None else integer(name, value, least, most)
+
+
+def metric_code(metric: object) -> int:
+    if not isinstance(metric, str) or metric not in METRICS:
+        raise ValueError(f"metric is {metric!r}, but it must be 'l2', 'inner_product' or 'cosine'")
+    return METRICS.index(metric)
+
+
+def _type_name(array: Any) -> str:
+    return str(array.dtype).removeprefix("torch.")
+
+
+class Operand:
+    """An array that a call reads."""
+
+    def __init__(self, array: Any, name: str) -> None:
+        self.name = name
+        self.framework = framework_of(array)
+        self._view(self.framework.real_inputs((array,), (name,))[0])
+        self.device = _native.first_device(self.views)
+
+    def _view(self, array: Any) -> None:
+        self.array = array
+        self.views = self.framework.views((array,), (self.name,))
+
+    def as_float32(self, unless: set[str]) -> Operand:
+        """What is not a real number stays, for the library to refuse."""
+        name = _type_name(self.array)
+        if name in _REAL_TYPES and name not in unless:
+            self._view(self.framework.converted(self.array, "float32"))
+        return self
+
+    def rows(self, columns: int) -> int:
+        """An array that does not fit gets an empty result, and the library then says why."""
+        shape = self.array.shape
+        return int(shape[0]) if len(shape) == 2 and shape[1] == columns else 0
+
+    def result(self, name: str, shape: tuple[int, ...], dtype: str) -> tuple[Any, _native._Views]:
+        """A new array of this one's kind and on its device, and its views."""
+        array = self.framework.empty(self.array, shape, dtype)
+        return array, self.framework.views((array,), (name,), written=True)
+
+
+def parameters(array: Any, name: str) -> Operand:
+    return Operand(array, name).as_float32(unless={"float32"})
+
+
+def vectors(array: Any, name: str) -> Operand:
+    return Operand(array, name).as_float32(unless=_VECTOR_TYPES)
+
+
+def sampled_vectors(array: Any, name: str) -> Operand:
+    """For a call that reads few rows. The extension converts those of float64 on the host."""
+    operand = Operand(array, name)
+    by_row = operand.device == _native.CPU and operand.array.ndim == 2
+    return operand.as_float32(unless=_VECTOR_TYPES | {"float64"} if by_row else _VECTOR_TYPES)
+
+
+def _too_large(position: int, value: int) -> ValueError:
+    return ValueError(f"ids[{position}] is {value}, which does not fit int64")
+
+
+def _listed_ids(ids: Any) -> list[int]:
+    """NumPy would turn a list that no one integer type can hold into floats, and round it."""
+    numbers: list[int] = []
+    for value in ids:
+        try:
+            number = operator.index(value)
+        except TypeError:
+            raise TypeError(
+                f"ids[{len(numbers)}] is {value!r}, but it must be an integer"
+            ) from None
+        if not -_INT64_MAX - 1 <= number <= _INT64_MAX:
+            raise _too_large(len(numbers), number)
+        numbers.append(number)
+    return numbers
+
+
+def host_ids(ids: Any) -> _native._Views | None:
+    """As int64 on the host, where the library keeps them."""
+    if ids is None:
+        return None
+    given = Operand(_listed_ids(ids) if isinstance(ids, (list, tuple, range)) else ids, "ids")
+    if (name := _type_name(given.array)) not in _INTEGER_TYPES:
+        raise ValueError(f"ids is {name}, but it must hold integers")
+    values = given.framework.to_numpy(given.array)
+    signed = values.astype("int64", copy=False)
+    if name == "uint64" and (signed < 0).any():
+        position = int((signed < 0).argmax())
+        raise _too_large(position, int(values.flat[position]))
+    return Operand(signed, "ids").views
+
+
+def choose_device(device: object, *operands: Operand) -> int:
+    if device is None:
+        for operand in operands:
+            if operand.device != _native.CPU:
+                return operand.device
+        usable = (d for d in devices() if (d.compute_capability or (0, 0)) >= _OLDEST_CAPABILITY)
+        device = next(usable, "cpu")
+    return _native.find_device(str(device))
+
+
+def choose_queue(device: int, *operands: Operand | None) -> _native._Queue:
+    """The current stream of the arrays that are on the GPU, or the default one if none is."""
+    on_gpu = [operand for operand in operands if operand and operand.device != _native.CPU]
+    for operand in on_gpu:
+        if operand.device != device:
+            raise ValueError(
+                f"{operand.name} is on {device_id(operand.device)}, but the quantiser is on "
+                f"{device_id(device)}: it takes arrays that are there or on the host"
+            )
+        # Nothing orders the streams of two frameworks.
+        if operand.framework.package != on_gpu[0].framework.package:
+            raise TypeError(
+                f"{operand.name} is from {operand.framework.package}, but {on_gpu[0].name} is from "
+                f"{on_gpu[0].framework.package}: a call's GPU arrays must be of one framework"
+            )
+    return on_gpu[0].framework.queue(device) if on_gpu else queue_for(device)
