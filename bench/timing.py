@@ -45,11 +45,13 @@ def replayed(work: Work, device: torch.device) -> Work:
     return graph.replay
 
 
-def _lap(work: Work, flush: torch.Tensor) -> Callable[[], float]:
-    if flush.device.type != "cuda":
-        flush.sum()
+def _lap(work: Work, flush: torch.Tensor, by_host: bool) -> Callable[[], float]:
+    if by_host or not flush.is_cuda:
+        flush.sum().item()
         start = time.perf_counter()
         work()
+        if flush.is_cuda:
+            torch.cuda.synchronize()
         seconds = time.perf_counter() - start
         return lambda: seconds
     # The flushes also keep the GPU busy while the host enqueues the work.
@@ -63,13 +65,16 @@ def _lap(work: Work, flush: torch.Tensor) -> Callable[[], float]:
 
 
 def median_seconds(
-    works: dict[str, Work], device: torch.device, repeats: int | None = None
+    works: dict[str, Work], device: torch.device, repeats: int | None = None, by_host: bool = False
 ) -> dict[str, float]:
+    """`by_host` is for calls that wait: CUDA events would miss what they do before launching."""
     flush = torch.ones(FLUSH_BYTES // 4, device=device)
     for work in works.values():
         work()
     repeats = repeats or (21 if device.type == "cuda" else 3)
-    laps = [{name: _lap(work, flush) for name, work in works.items()} for _ in range(repeats)]
+    laps = [
+        {name: _lap(work, flush, by_host) for name, work in works.items()} for _ in range(repeats)
+    ]
     if device.type == "cuda":
         torch.cuda.synchronize()
     return {name: statistics.median(lap[name]() for lap in laps) for name in works}
