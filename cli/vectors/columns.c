@@ -12,7 +12,7 @@ enum {
     STRETCH_BYTES = 63 * 64
 };
 
-_Static_assert(WINDOW_BYTES >= (int)MAX_ROW_BYTES, "a window holds at least one row");
+_Static_assert(WINDOW_BYTES - MAX_ROW_BYTES >= 0, "a window holds at least one row");
 
 static bool move_window(const struct source *source, struct window *window, int64_t first)
 {
