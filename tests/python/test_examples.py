@@ -1,4 +1,5 @@
 import importlib.util
+import re
 import sys
 
 import numpy as np
@@ -38,3 +39,15 @@ def test_any_file_of_indices_works_and_a_bad_one_is_named(run, example, tmp_path
     for values in (np.ones(3), np.ones((2, 2), "int32"), np.array([-1], "int32")):
         np.save(file, values)
         assert run(*example, file, status=1).stderr.startswith(f"{file}: ")
+
+
+def test_the_digits_are_compressed_and_found(run, root, device):
+    pytest.importorskip("sklearn")
+    text = run(sys.executable, root / "examples/digits.py", "--device", device).stdout
+    assert text.startswith(f"On {device}")
+    assert "1597 images of 256 bytes take 20 bytes each" in text
+    lost, recall, read, refined_recall, refined_read = map(float, re.findall(r"([\d.]+)%", text))
+    assert lost < 3
+    assert 85 < recall < refined_recall
+    assert refined_recall > 97
+    assert min(read, refined_read) > 90
