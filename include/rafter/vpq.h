@@ -36,7 +36,8 @@ typedef enum rafter_metric {
 typedef struct rafter_row_reader {
     int64_t rows, dim;
     /* Writes a row's dim values and returns 0, or returns an errno for RAFTER_ERROR_FILE. It
-     * runs on the calling thread, and is asked for rows in rising runs. */
+     * runs on the calling thread, and is asked for rows in rising runs. During a search, it may
+     * not use the rafter_vpq that is searched, except to describe it. */
     int (*read)(void *context, int64_t row, float *values);
     void *context;
 } rafter_row_reader;
@@ -56,7 +57,8 @@ typedef struct rafter_vpq_train_args {
     int32_t shared_codebook; /* Nonzero gives all subspaces one codebook. */
 } rafter_vpq_train_args;
 
-/* Runs k-means on a sample of the vectors, and reads no others. It adds no rows. */
+/* Runs k-means on a sample of the vectors, and reads no others. There must be at least one. It adds
+ * no rows. */
 RAFTER_API rafter_status rafter_vpq_train(const rafter_queue *queue,
                                           const rafter_vpq_train_args *args, rafter_vpq **vpq);
 

@@ -1,51 +1,58 @@
 /* The policy of k-means: where the means start, how they move, and when to stop.
  *
- * The back end passes over the points. The work here is about linear in the means, since a GPU's
- * pass may take under a millisecond. */
+ * The back end passes over the points. The work here is linear in the means, since a GPU's pass may
+ * take under a millisecond. */
 #include "vpq/kmeans.h"
 
 #include "core/alloc.h"
 #include "core/error.h"
+#include "vpq/reseed.h"
 #include "vpq/shuffle.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* A pass that takes less than this share off the error is the last. */
-static const double LEAST_GAIN = 1e-4;
+/* A pass that changes the error by less than this share is the last. */
+static const double LEAST_CHANGE = 1e-4;
 
-struct ranked {
-    double error;
-    int64_t mean;
+/* Means drift one way for many passes, so a step goes past the centroid, by this factor. Any factor
+ * below 2 still lowers the error. */
+static const double OVERSHOOT = 1.7;
+
+enum {
+    /* The last passes step to the centroid itself, */
+    PLAIN_PASSES = 3,
+    /* and these relocate no mean, so that the moved ones can settle. */
+    SETTLING_PASSES = 8,
 };
 
 struct fit {
     const struct vpq_backend *backend;
     const struct vpq_kmeans *kmeans;
     void *run;
-    int64_t books, total; /* The means of all the books. */
+    int64_t total; /* The means of all the books. */
     float *means;
     double *sums;
     struct vpq_cluster *clusters;
-    struct ranked *ranking; /* Of one book. */
-    /* Mean seeded[i] is to restart at points[i], whose values are fetched into seeds. */
-    int64_t seed_count;
-    int64_t *seeded, *points;
-    float *seeds;
+    struct vpq_reseeding reseeding;
+    float *seeds; /* The values of the points where means restart. */
 };
 
 /* With fewer points than means, the points repeat. */
 static rafter_status start(struct fit *fit, uint64_t *random)
 {
     const struct vpq_kmeans *kmeans = fit->kmeans;
-    const int64_t points = kmeans->sample.rows * (kmeans->shared ? kmeans->pieces : 1);
-    for (int64_t book = 0; book < fit->books; book++) {
-        const struct shuffle shuffle = shuffle_of(points, random);
+    const int64_t books = vpq_book_count(kmeans);
+    const int64_t count = kmeans->sample.rows * kmeans->pieces / books;
+    int64_t *points = fit->reseeding.points;
+    for (int64_t book = 0; book < books; book++) {
+        const struct shuffle shuffle = shuffle_of(count, random);
         for (int64_t i = 0; i < kmeans->means; i++)
-            fit->points[book * kmeans->means + i] =
-                shuffled(&shuffle, i % points) * fit->books + book;
+            points[book * kmeans->means + i] = shuffled(&shuffle, i % count) * books + book;
     }
-    return fit->backend->kmeans_fetch(fit->run, fit->points, fit->total, fit->means);
+    return fit->backend->kmeans_fetch(fit->run, points, fit->total, fit->means);
 }
 
 static double total_error(const struct fit *fit)
@@ -56,57 +63,34 @@ static double total_error(const struct fit *fit)
     return error;
 }
 
-static void move_means(struct fit *fit)
+/* A step past the centroid may leave the range of the points. */
+static float within_range(float value)
+{
+    const float capped = value < FLT_MAX ? value : FLT_MAX;
+    return capped > -FLT_MAX ? capped : -FLT_MAX;
+}
+
+static void move_means(struct fit *fit, double factor)
 {
     const int64_t len = fit->kmeans->len;
     for (int64_t mean = 0; mean < fit->total; mean++) {
-        if (fit->clusters[mean].count == 0)
+        const int64_t count = fit->clusters[mean].count;
+        if (count == 0)
             continue;
-        const double share = 1 / (double)fit->clusters[mean].count;
+        const double share = count == 1 ? 1 : factor / (double)count;
         for (int64_t i = mean * len; i < (mean + 1) * len; i++)
-            fit->means[i] = (float)(fit->means[i] + fit->sums[i] * share);
+            fit->means[i] = within_range((float)(fit->means[i] + fit->sums[i] * share));
     }
-}
-
-static int by_falling_error(const void *left, const void *right)
-{
-    const struct ranked *a = left;
-    const struct ranked *b = right;
-    if (a->error != b->error)
-        return a->error > b->error ? -1 : 1;
-    return (a->mean > b->mean) - (a->mean < b->mean);
-}
-
-/* Gives a book's empty clusters the farthest points of those with the most error. */
-static void choose_seeds(struct fit *fit, int64_t book)
-{
-    const struct vpq_cluster *clusters = fit->clusters;
-    const int64_t first = book * fit->kmeans->means;
-    int64_t empty = 0;
-    int64_t donors = 0;
-    for (int64_t mean = first; mean < first + fit->kmeans->means; mean++) {
-        if (clusters[mean].count == 0)
-            fit->seeded[fit->seed_count + empty++] = mean;
-        else if (clusters[mean].count > 1 && clusters[mean].reach > 0)
-            fit->ranking[donors++] = (struct ranked){clusters[mean].error, mean};
-    }
-    if (empty == 0)
-        return;
-    qsort(fit->ranking, (size_t)donors, sizeof *fit->ranking, by_falling_error);
-    for (int64_t i = 0; i < min64(empty, donors); i++)
-        fit->points[fit->seed_count++] = clusters[fit->ranking[i].mean].farthest;
 }
 
 static rafter_status reseed(struct fit *fit)
 {
+    const struct vpq_reseeding *plan = &fit->reseeding;
     const int64_t len = fit->kmeans->len;
-    fit->seed_count = 0;
-    for (int64_t book = 0; book < fit->books; book++)
-        choose_seeds(fit, book);
-    if (fit->seed_count > 0)
-        TRY(fit->backend->kmeans_fetch(fit->run, fit->points, fit->seed_count, fit->seeds));
-    for (int64_t i = 0; i < fit->seed_count; i++)
-        memcpy(fit->means + fit->seeded[i] * len, fit->seeds + i * len,
+    if (plan->count > 0)
+        TRY(fit->backend->kmeans_fetch(fit->run, plan->points, plan->count, fit->seeds));
+    for (int64_t i = 0; i < plan->count; i++)
+        memcpy(fit->means + plan->means[i] * len, fit->seeds + i * len,
                (size_t)len * sizeof(float));
     return RAFTER_OK;
 }
@@ -114,40 +98,38 @@ static rafter_status reseed(struct fit *fit)
 static rafter_status iterate(struct fit *fit, int64_t iterations, uint64_t *random)
 {
     TRY(start(fit, random));
-    double before = 0;
+    double before = INFINITY;
     for (int64_t pass = 0; pass < iterations; pass++) {
         TRY(fit->backend->kmeans_tally(fit->run, fit->means, fit->sums, fit->clusters));
         const double error = total_error(fit);
-        move_means(fit);
+        if (!isfinite(error))
+            return FAIL(RAFTER_ERROR_VALUE, "vpq_train: the vectors are so far apart that their "
+                                            "differences overflow float32: scale them down");
+        if (error == 0)
+            break;
+        /* The first pass's means are mere points, so its clusters say little. */
+        const bool relocate = pass > 0 && iterations - pass > SETTLING_PASSES;
+        const bool overshoot = pass > 0 && iterations - pass > PLAIN_PASSES;
+        vpq_plan_reseeding(fit->kmeans, fit->means, fit->clusters, relocate, &fit->reseeding);
+        const bool done = fit->reseeding.count == 0 && fabs(before - error) < LEAST_CHANGE * error;
+        move_means(fit, overshoot && !done ? OVERSHOOT : 1);
         TRY(reseed(fit));
-        if (error == 0 || (pass > 0 && fit->seed_count == 0 && error > before * (1 - LEAST_GAIN)))
+        if (done)
             break;
         before = error;
     }
     return RAFTER_OK;
 }
 
-static bool allocate(struct fit *fit)
+static rafter_status allocate(struct fit *fit)
 {
-    const size_t total = (size_t)fit->total;
-    const size_t values = total * (size_t)fit->kmeans->len;
+    const size_t values = (size_t)(fit->total * fit->kmeans->len);
     fit->sums = host_alloc(values, sizeof *fit->sums);
-    fit->clusters = host_alloc(total, sizeof *fit->clusters);
-    fit->ranking = host_alloc((size_t)fit->kmeans->means, sizeof *fit->ranking);
-    fit->seeded = host_alloc(total, sizeof *fit->seeded);
-    fit->points = host_alloc(total, sizeof *fit->points);
+    fit->clusters = host_alloc((size_t)fit->total, sizeof *fit->clusters);
     fit->seeds = host_alloc(values, sizeof *fit->seeds);
-    return fit->sums && fit->clusters && fit->ranking && fit->seeded && fit->points && fit->seeds;
-}
-
-static void release(struct fit *fit)
-{
-    free(fit->sums);
-    free(fit->clusters);
-    free(fit->ranking);
-    free(fit->seeded);
-    free(fit->points);
-    free(fit->seeds);
+    if (!fit->sums || !fit->clusters || !fit->seeds)
+        return RAFTER_ERROR_MEMORY;
+    return vpq_reseeding_alloc(fit->kmeans, &fit->reseeding);
 }
 
 rafter_status vpq_find_means(const rafter_queue *queue, const struct vpq_kmeans *kmeans,
@@ -155,13 +137,16 @@ rafter_status vpq_find_means(const rafter_queue *queue, const struct vpq_kmeans 
 {
     struct fit fit = {.backend = vpq_backend_of(queue),
                       .kmeans = kmeans,
-                      .books = kmeans->shared ? 1 : kmeans->pieces};
-    fit.total = fit.books * kmeans->means;
+                      .total = vpq_book_count(kmeans) * kmeans->means};
     fit.means = means;
     TRY(fit.backend->kmeans_open(queue, kmeans, &fit.run));
-    const rafter_status status =
-        allocate(&fit) ? iterate(&fit, iterations, random) : RAFTER_ERROR_MEMORY;
-    release(&fit);
+    rafter_status status = allocate(&fit);
+    if (status == RAFTER_OK)
+        status = iterate(&fit, iterations, random);
+    free(fit.sums);
+    free(fit.clusters);
+    free(fit.seeds);
+    vpq_reseeding_free(&fit.reseeding);
     fit.backend->kmeans_close(fit.run);
     return status;
 }

@@ -36,7 +36,8 @@ static rafter_status describe_model(int device, const rafter_vpq_train_args *arg
         return REFUSE("%s has no rows, but training needs at least one", args->x ? "x" : "reader");
     if (args->iterations < 0)
         return REFUSE("iterations is %" PRId64 ", but it must be at least 1", args->iterations);
-    const int64_t root = min64(llround(sqrt((double)*rows)), VPQ_MAX_CENTERS);
+    /* Two rows get a centre each, so that they too decode to themselves exactly. */
+    const int64_t root = *rows == 2 ? 2 : min64(llround(sqrt((double)*rows)), VPQ_MAX_CENTERS);
     *model = (struct vpq_model){.dim = dim,
                                 .pq_dim = args->pq_dim ? args->pq_dim
                                                        : ceil_div(max64(dim, 0), DEFAULT_PQ_LEN),
