@@ -24,7 +24,7 @@ static struct vpq_case with_defaults(struct vpq_case spec)
     return spec;
 }
 
-static void name_vpq_case(const struct vpq_case *spec)
+void name_vpq_case(const struct vpq_case *spec)
 {
     static const char *const clouds[] = {"normal",   "tight",       "nested",  "twins",
                                          "far rows", "far means",   "lattice", "boundaries",

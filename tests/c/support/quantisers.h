@@ -45,6 +45,8 @@ struct quantiser {
 
 extern const rafter_dtype vector_types[5];
 
+void name_vpq_case(const struct vpq_case *spec);
+
 /* Starts a case, and seeds the random numbers from its shape. */
 struct quantiser quantiser_make(struct vpq_case spec);
 
