@@ -22,11 +22,12 @@ check() {
 }
 
 for tool in "$@"; do
-    for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors,_choices} test_queue; do
+    for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors,_choices} \
+        test_vpq_brief test_queue; do
         check "$tool" "$name" &
     done
     # The other tools keep a shadow of each byte, or of each access.
-    for name in test_{index,addmm}_large; do
+    for name in test_{index,addmm}_large test_vpq_{encode,accuracy,decode,search,train,faults}; do
         [ "$tool" != memcheck ] || check "$tool" "$name" &
     done
 done
