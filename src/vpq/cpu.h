@@ -41,13 +41,6 @@ static inline struct group *group_at(const struct cpu_state *state, int64_t numb
     return (struct group *)(state->groups + number * group_bytes(state->model));
 }
 
-/* Floats between rows whose columns are read: an odd number of lines uses all the cache's sets. */
-static inline int64_t spread_pitch(int64_t floats)
-{
-    const int64_t line = CACHE_LINE_BYTES / sizeof(float);
-    return (ceil_div(floats, line) | 1) * line;
-}
-
 static inline void subtract(float *restrict values, const float *center, int64_t dim)
 {
     for (int64_t i = 0; i < dim; i++)

@@ -9,7 +9,7 @@ struct cpu_books {
     int64_t count; /* 1, or one for each piece. */
     int64_t codewords, len;
     const float *values;
-    float *entries, *origins, *scales;
+    float *entries, *columns, *origins, *scales;
 };
 
 void vpq_books_lay_out(struct cpu_books *books, struct arena *arena, int64_t count,
@@ -23,10 +23,17 @@ static inline int64_t book_of(const struct cpu_books *books, int64_t piece)
     return books->count == 1 ? 0 : piece;
 }
 
-/* Codes the first count of BATCH_POINTS points, which are pitch floats apart. The rest are read,
- * but may hold anything. buffer has room for them all. */
-void vpq_code_points(const struct vpq_cpu_kernels *kernels, const struct cpu_books *books,
-                     int64_t piece, const float *points, int64_t pitch, int64_t count,
-                     float *buffer, uint8_t *codes);
+/* BATCH_POINTS points, of which the first count are wanted. */
+struct batch {
+    int64_t count;
+    const float *points; /* They are pitch floats apart. */
+    int64_t pitch;
+    const float *columns; /* The same, transposed. */
+    const float *box;     /* The least of each value and then the greatest, or NULL. */
+    float *buffer;        /* With room for as many values. */
+};
+
+void vpq_code_batch(const struct vpq_cpu_kernels *kernels, const struct cpu_books *books,
+                    int64_t piece, const struct batch *batch, uint8_t *codes);
 
 #endif

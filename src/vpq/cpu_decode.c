@@ -11,22 +11,22 @@ enum {
     VALUE_WORK = 32,
 };
 
+TYPED void add(int64_t len, const float *center, const float *codeword, float *restrict values)
+{
+    for (int64_t i = 0; i < len; i++)
+        values[i] = center[i] + codeword[i];
+}
+
 TYPED void add_codewords(int64_t len, const struct vpq_model *model, const void *row,
                          const float *center, float *restrict values)
 {
     struct code_reader reader = read_codes(row, model->pq_bits);
     const float *book = model->books;
     int64_t first = 0;
-    for (; first + len <= model->dim; first += len, book += model->book_stride) {
-        const float *codeword = book + next_code(&reader) * len;
-        for (int64_t i = 0; i < len; i++)
-            values[first + i] = center[first + i] + codeword[i];
-    }
-    if (first == model->dim)
-        return;
-    const float *codeword = book + next_code(&reader) * len;
-    for (int64_t i = first; i < model->dim; i++)
-        values[i] = center[i] + codeword[i - first];
+    for (; first + len <= model->dim; first += len, book += model->book_stride)
+        add(len, center + first, book + next_code(&reader) * len, values + first);
+    if (first < model->dim)
+        add(model->dim - first, center + first, book + next_code(&reader) * len, values + first);
 }
 
 static uint32_t label_of(const void *row)

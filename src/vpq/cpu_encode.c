@@ -19,9 +19,16 @@ struct encoder {
     struct center_finder finder;
     int64_t pitch;
     float *values; /* Rows, and then their residuals, with zeros in their padding. */
-    float *buffer;
+    float *columns, *buffer;
     uint8_t (*codes)[BATCH_POINTS]; /* [pq_dim] */
 };
+
+/* Floats between rows whose columns are read: an odd number of lines uses all the cache's sets. */
+static int64_t spread_pitch(int64_t floats)
+{
+    const int64_t line = CACHE_LINE_BYTES / sizeof(float);
+    return (ceil_div(floats, line) | 1) * line;
+}
 
 static struct encoder lay_out(const struct encoding *job, struct arena *arena)
 {
@@ -31,6 +38,7 @@ static struct encoder lay_out(const struct encoding *job, struct arena *arena)
         .finder = vpq_center_finder(job->kernels, &job->state->centers, arena, rows),
         .pitch = spread_pitch(model->pq_dim * model->pq_len)};
     TAKE(arena, encoder.values, round_up(rows, BATCH_POINTS) * encoder.pitch);
+    TAKE(arena, encoder.columns, BATCH_POINTS * model->pq_dim * model->pq_len);
     TAKE(arena, encoder.buffer, BATCH_POINTS * model->pq_len);
     TAKE(arena, encoder.codes, model->pq_dim);
     return encoder;
@@ -85,9 +93,16 @@ static void encode_batch(const struct encoding *job, const struct encoder *encod
     for (int64_t row = 0; row < count; row++)
         subtract(values + row * encoder->pitch, model->centers + labels[row] * model->dim,
                  model->dim);
-    for (int64_t j = 0; j < model->pq_dim; j++)
-        vpq_code_points(job->kernels, &job->state->books, j, values + j * model->pq_len,
-                        encoder->pitch, count, encoder->buffer, encoder->codes[j]);
+    job->kernels->transpose_batch(values, encoder->pitch, model->pq_dim * model->pq_len,
+                                  encoder->columns);
+    for (int64_t j = 0; j < model->pq_dim; j++) {
+        const struct batch batch = {.count = count,
+                                    .points = values + j * model->pq_len,
+                                    .pitch = encoder->pitch,
+                                    .columns = encoder->columns + j * model->pq_len * BATCH_POINTS,
+                                    .buffer = encoder->buffer};
+        vpq_code_batch(job->kernels, &job->state->books, j, &batch, encoder->codes[j]);
+    }
     for (int64_t row = 0; row < count; row++)
         pack_row(model, labels[row], (const uint8_t *)encoder->codes + row,
                  job->words + (first + row) * words);

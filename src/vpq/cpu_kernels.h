@@ -18,6 +18,9 @@ enum {
     GRID_COLS = 16,
     /* Points whose codewords are found at once. */
     BATCH_POINTS = 32,
+    /* A box around longer points rules out too few codewords. */
+    MAX_BOX_LEN = 4,
+    MAX_CODEWORDS = 1 << VPQ_MAX_BITS,
 };
 
 /* Centres less an origin, scaled, and rounded to int16. Each is about its integers times its step.
@@ -43,8 +46,9 @@ struct scaled_book {
     int64_t count, len;
     /* [count, 1 + len]: half the squared length, less book_error's share, then the values negated.
      * A repeat of an earlier codeword has an infinite length. */
-    float *entries;
-    float *origin;
+    const float *entries;
+    const float *columns; /* The entries transposed, if len is up to MAX_BOX_LEN. */
+    const float *origin;
     float scale;
 };
 
@@ -79,11 +83,16 @@ extern const struct vpq_cpu_kernels {
     float (*least)(const float *values, int64_t count);
     int64_t (*list_up_to)(const float *values, int64_t count, float limit, int32_t *places);
 
-    /* For each of BATCH_POINTS points, which are pitch floats apart, marks the columns (from bit 0)
-     * and rows (from bit GRID_COLS) of the grid in which its nearest codewords may lie. buffer has
-     * room for the points. */
-    void (*mark_codewords)(const struct scaled_book *book, const float *points, int64_t pitch,
-                           float *buffer, uint32_t *marks);
+    /* Turns the first width values of BATCH_POINTS rows into columns, [width, BATCH_POINTS]. */
+    void (*transpose_batch)(const float *rows, int64_t pitch, int64_t width, float *columns);
+    /* For each point of a batch, marks the columns (from bit 0) and the rows (from bit GRID_COLS)
+     * of the grid in which its nearest codewords may lie. buffer has room for the batch. */
+    void (*mark_codewords)(const struct scaled_book *book, const float *columns, float *buffer,
+                           uint32_t *marks);
+    /* Lists in order the codewords that may be nearest to some point of a box, and counts them.
+     * Their entries go to kept, with infinite ones up to a whole row of a grid. */
+    int64_t (*narrow_book)(const struct scaled_book *book, const float *box, uint8_t *codes,
+                           float *kept);
 
     /* columns is [pq_dim, len, codewords], but for the stride between books. */
     void (*fill_table)(const float *query, const float *columns, int64_t book_stride, int64_t len,

@@ -106,11 +106,7 @@ static float least(const float *values, int64_t count)
         even = lesser(even, *(const vector *)(values + i));
         odd = lesser(odd, *(const vector *)(values + i + LANES));
     }
-    even = lesser(even, odd);
-    float found = INFINITY;
-    for (int lane = 0; lane < LANES; lane++)
-        found = even[lane] < found ? even[lane] : found;
-    return found;
+    return least_lane(lesser(even, odd));
 }
 
 static int64_t list_up_to(const float *values, int64_t count, float limit, int32_t *places)

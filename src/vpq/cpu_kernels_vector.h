@@ -27,6 +27,9 @@ enum { LANES = 4 };
 typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 typedef int32_t vector_int __attribute__((vector_size(sizeof(vector)), aligned(4), may_alias));
 
+typedef float quad __attribute__((vector_size(4 * sizeof(float)), aligned(4), may_alias));
+typedef int32_t quad_int __attribute__((vector_size(sizeof(quad))));
+
 INLINE vector splat(float value)
 {
     return value - (vector){0};
@@ -54,6 +57,20 @@ INLINE vector lesser(vector a, vector b)
 #endif
 }
 
+INLINE float least_lane(vector values)
+{
+    float found = values[0];
+    UNROLLED
+    for (int lane = 1; lane < LANES; lane++)
+        found = values[lane] < found ? values[lane] : found;
+    return found;
+}
+
+INLINE vector magnitude(vector value)
+{
+    return (vector)((vector_int)value & INT32_MAX);
+}
+
 /* A bit for each lane. */
 INLINE uint32_t lanes_up_to(vector values, vector limit)
 {
@@ -66,6 +83,27 @@ INLINE uint32_t lanes_up_to(vector values, vector limit)
 #else
     const vector_int bits = (values <= limit) & (vector_int){1, 2, 4, 8};
     return (uint32_t)(bits[0] | bits[1] | bits[2] | bits[3]);
+#endif
+}
+
+/* Looks up LANES codes in a table of up to 2 * LANES entries, which fits in registers. */
+INLINE vector look_up(const float *table, int64_t entries, const uint8_t *codes)
+{
+    const vector low = *(const vector *)table;
+    const vector high = entries > LANES ? *(const vector *)(table + LANES) : low;
+#if defined(__AVX512F__)
+    return _mm512_permutex2var_ps(low, _mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)codes)),
+                                  high);
+#elif defined(__AVX2__)
+    const __m256i places = _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)codes));
+    return _mm256_blendv_ps(_mm256_permutevar8x32_ps(low, places),
+                            _mm256_permutevar8x32_ps(high, places),
+                            (vector)_mm256_slli_epi32(places, 28));
+#else
+    vector found;
+    for (int lane = 0; lane < LANES; lane++)
+        found[lane] = (codes[lane] < LANES ? low : high)[codes[lane] % LANES];
+    return found;
 #endif
 }
 

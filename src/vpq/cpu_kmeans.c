@@ -5,20 +5,21 @@
 #include "core/element.h"
 #include "core/error.h"
 #include "core/threads.h"
-#include "vpq/cpu_exact.h"
+#include "vpq/cpu_cells.h"
 
 #include <stdlib.h>
 
 enum {
     LABEL_ROWS = 16 * TILE_ROWS,
-    /* A task reads about this much of each row, and keeps its books and sums in the L2 cache. */
-    BAND_VALUES = 32,
-    /* The rows are cut into parts with tallies of their own, to give about this many tasks, */
+    /* A piece's cells are cut into parts with tallies of their own, to give about this many tasks,
+     */
     WANTED_TASKS = 64,
-    /* if a part has this many rows for each codeword, and a codeword this many sums in all. */
-    PART_ROWS_PER_MEAN = 16,
+    /* if a part has this many points for each codeword, and a codeword this many sums in all. */
+    PART_POINTS_PER_MEAN = 16,
     MAX_PART_VALUES = 1 << 14,
 };
+
+typedef double doubles __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
 
 struct tally {
     double *sums;
@@ -36,7 +37,8 @@ struct cpu_kmeans {
     int64_t shares; /* Runs of centres, each of which one task sums. */
 
     struct cpu_books books;
-    int64_t band_pieces, bands, part_rows, parts;
+    struct cpu_cells cells;
+    int64_t parts;
     struct tally partial; /* [parts, pieces, means] */
 };
 
@@ -51,13 +53,10 @@ static void lay_out(struct cpu_kmeans *run, struct arena *arena)
     }
     vpq_books_lay_out(&run->books, arena, kmeans->shared ? 1 : kmeans->pieces, kmeans->means,
                       kmeans->len);
-    run->band_pieces = min64(kmeans->pieces, ceil_div(BAND_VALUES, kmeans->len));
-    run->bands = ceil_div(kmeans->pieces, run->band_pieces);
-    const int64_t parts = min64(min64(ceil_div(WANTED_TASKS, run->bands),
-                                      ceil_div(rows, PART_ROWS_PER_MEAN * kmeans->means)),
-                                ceil_div(MAX_PART_VALUES, kmeans->pieces * kmeans->len));
-    run->part_rows = round_up(ceil_div(rows, parts), BATCH_POINTS);
-    run->parts = ceil_div(rows, run->part_rows);
+    vpq_cells_lay_out(&run->cells, arena, kmeans);
+    run->parts = min64(min64(ceil_div(WANTED_TASKS, kmeans->pieces),
+                             ceil_div(rows, PART_POINTS_PER_MEAN * kmeans->means)),
+                       ceil_div(MAX_PART_VALUES, kmeans->pieces * kmeans->len));
     TAKE(arena, run->partial.clusters, run->parts * kmeans->pieces * kmeans->means);
     TAKE(arena, run->partial.sums, run->parts * kmeans->pieces * kmeans->means * kmeans->len);
 }
@@ -76,8 +75,12 @@ rafter_status vpq_cpu_kmeans_open(const rafter_queue *queue, const struct vpq_km
     }
     *opened = made;
     lay_out(opened, &(struct arena){made.memory, 0});
-    *run = opened;
-    return RAFTER_OK;
+    const rafter_status status = kmeans->codewords ? vpq_cells_fill(&opened->cells) : RAFTER_OK;
+    if (status == RAFTER_OK)
+        *run = opened;
+    else
+        vpq_cpu_kmeans_close(opened);
+    return status;
 }
 
 void vpq_cpu_kmeans_close(void *run)
@@ -100,23 +103,35 @@ static void clear(struct tally tally, int64_t means, int64_t len)
 
 static inline void join(struct vpq_cluster *cluster, struct vpq_cluster more)
 {
-    if (cluster->count == 0 || more.reach > cluster->reach) {
-        cluster->farthest = more.farthest;
-        cluster->reach = more.reach;
-    }
+    /* In a cell's order, new extremes are too common for a branch. */
+    const int64_t farther = -(int64_t)((cluster->count == 0) | (more.reach > cluster->reach));
+    cluster->farthest ^= (cluster->farthest ^ more.farthest) & farther;
+    cluster->reach = more.reach > cluster->reach ? more.reach : cluster->reach;
     cluster->count += more.count;
     cluster->error += more.error;
+}
+
+TYPED doubles load_doubles(const float *values)
+{
+    float pair __attribute__((vector_size(2 * sizeof(float))));
+    memcpy(&pair, values, sizeof pair);
+    return __builtin_convertvector(pair, doubles);
 }
 
 TYPED void add_point(int64_t len, struct tally tally, int64_t point, const float *values,
                      const float *mean)
 {
-    double distance = len > 4 ? vpq_distance(values, mean, len) : 0;
-    for (int64_t i = 0; i < len; i++) {
-        const double difference = (double)values[i] - mean[i];
-        tally.sums[i] += difference;
-        if (len <= 4)
-            distance += difference * difference;
+    doubles squares = {0};
+    for (int64_t i = 0; i + 2 <= len; i += 2) {
+        const doubles differences = load_doubles(values + i) - load_doubles(mean + i);
+        *(doubles *)(tally.sums + i) += differences;
+        squares += differences * differences;
+    }
+    double distance = squares[0] + squares[1];
+    if (len % 2 != 0) {
+        const double difference = (double)values[len - 1] - mean[len - 1];
+        tally.sums[len - 1] += difference;
+        distance += difference * difference;
     }
     join(tally.clusters, (struct vpq_cluster){1, point, distance, distance});
 }
@@ -175,76 +190,65 @@ static rafter_status tally_centers(struct cpu_kmeans *run, const float *means)
 
 /* Codewords */
 
-struct band {
-    int64_t pitch;
-    float *values, *buffer;
+struct coder {
+    struct cell_room room;
+    float *columns, *buffer;
 };
 
-static struct band lay_out_band(const struct cpu_kmeans *run, struct arena *arena)
+static struct coder lay_out_coder(const struct cpu_kmeans *run, struct arena *arena)
 {
-    struct band band = {.pitch = spread_pitch(run->band_pieces * run->kmeans->len)};
-    TAKE(arena, band.values, BATCH_POINTS * band.pitch);
-    TAKE(arena, band.buffer, BATCH_POINTS * run->kmeans->len);
-    return band;
+    struct coder coder = {0};
+    TAKE(arena, coder.room.points, BATCH_POINTS * run->kmeans->len);
+    TAKE(arena, coder.columns, BATCH_POINTS * run->kmeans->len);
+    TAKE(arena, coder.buffer, BATCH_POINTS * run->kmeans->len);
+    return coder;
 }
 
-static void measure_band(const void *context, struct arena *arena)
+static void measure_coder(const void *context, struct arena *arena)
 {
-    lay_out_band(context, arena);
+    lay_out_coder(context, arena);
 }
 
-static void copy_values(const struct vpq_sample *sample, int64_t row, int64_t first, int64_t count,
-                        float *to)
+TYPED void add_cell(int64_t len, const struct cpu_kmeans *run, int64_t piece, struct cell cell,
+                    const uint8_t *codes, struct tally tally)
 {
-    const int64_t real = row < sample->rows ? max64(0, min64(count, sample->dim - first)) : 0;
-    if (real > 0)
-        memcpy(to, sample->values + row * sample->pitch + first, (size_t)real * sizeof *to);
-    if (real < count)
-        memset(to + real, 0, (size_t)(count - real) * sizeof *to);
+    const int64_t pieces = run->kmeans->pieces;
+    const float *means = run->books.values + book_of(&run->books, piece) * run->kmeans->means * len;
+    for (int64_t i = 0; i < cell.count; i++)
+        add_point(len, tally_from(tally, codes[i], len), cell.rows[i] * pieces + piece,
+                  cell.points + i * len, means + codes[i] * len);
 }
 
-TYPED void tally_batch(int64_t len, const struct cpu_kmeans *run, const struct band *band,
-                       const float *points, int64_t row, int64_t piece, struct tally tally)
+static void tally_cell(const struct cpu_kmeans *run, struct coder *coder, int64_t piece,
+                       int64_t number, struct tally tally)
 {
-    const struct vpq_kmeans *kmeans = run->kmeans;
-    const int64_t count = min64(BATCH_POINTS, kmeans->sample.rows - row);
-    const float *means = run->books.values + book_of(&run->books, piece) * kmeans->means * len;
+    const int64_t len = run->kmeans->len;
+    const struct cell cell = vpq_cell_at(&run->cells, piece, number, &coder->room);
     uint8_t codes[BATCH_POINTS];
-    vpq_code_points(run->kernels, &run->books, piece, points, band->pitch, count, band->buffer,
-                    codes);
-    for (int64_t i = 0; i < count; i++)
-        add_point(len, tally_from(tally, codes[i], len), (row + i) * kmeans->pieces + piece,
-                  points + i * band->pitch, means + codes[i] * len);
+    run->kernels->transpose_batch(cell.points, len, len, coder->columns);
+    const struct batch batch = {cell.count,     cell.points, len,
+                                coder->columns, cell.box,    coder->buffer};
+    vpq_code_batch(run->kernels, &run->books, piece, &batch, codes);
+    /* A constant length needs no loop. */
+    if (len == 2)
+        add_cell(2, run, piece, cell, codes, tally);
+    else if (len == 4)
+        add_cell(4, run, piece, cell, codes, tally);
+    else
+        add_cell(len, run, piece, cell, codes, tally);
 }
 
-static void tally_band(void *context, struct arena *arena, int64_t task)
+static void tally_part(void *context, struct arena *arena, int64_t task)
 {
     const struct cpu_kmeans *run = context;
     const struct vpq_kmeans *kmeans = run->kmeans;
-    const struct band band = lay_out_band(run, arena);
-    const int64_t len = kmeans->len;
-    const int64_t part = task / run->bands;
-    const int64_t first = task % run->bands * run->band_pieces;
-    const int64_t pieces = min64(run->band_pieces, kmeans->pieces - first);
-    const struct tally tallies =
-        tally_from(run->partial, (part * kmeans->pieces + first) * kmeans->means, len);
-    clear(tallies, pieces * kmeans->means, len);
-    const int64_t end = min64((part + 1) * run->part_rows, kmeans->sample.rows);
-    for (int64_t row = part * run->part_rows; row < end; row += BATCH_POINTS) {
-        for (int64_t i = 0; i < BATCH_POINTS; i++)
-            copy_values(&kmeans->sample, row + i, first * len, pieces * len,
-                        band.values + i * band.pitch);
-        for (int64_t j = 0; j < pieces; j++) {
-            const struct tally tally = tally_from(tallies, j * kmeans->means, len);
-            /* A constant length needs no loop. */
-            if (len == 2)
-                tally_batch(2, run, &band, band.values + j * len, row, first + j, tally);
-            else if (len == 4)
-                tally_batch(4, run, &band, band.values + j * len, row, first + j, tally);
-            else
-                tally_batch(len, run, &band, band.values + j * len, row, first + j, tally);
-        }
-    }
+    struct coder coder = lay_out_coder(run, arena);
+    const struct tally tally = tally_from(run->partial, task * kmeans->means, kmeans->len);
+    const int64_t part = task / kmeans->pieces;
+    const int64_t end = run->cells.count * (part + 1) / run->parts;
+    clear(tally, kmeans->means, kmeans->len);
+    for (int64_t cell = run->cells.count * part / run->parts; cell < end; cell++)
+        tally_cell(run, &coder, task % kmeans->pieces, cell, tally);
 }
 
 static void join_parts(void *context, int64_t book)
@@ -266,9 +270,9 @@ static rafter_status tally_codewords(struct cpu_kmeans *run, const float *means)
     const struct vpq_kmeans *kmeans = run->kmeans;
     const int64_t values = kmeans->pieces * kmeans->means * kmeans->len;
     vpq_books_set(&run->books, means);
-    TRY(vpq_run_tasks(&(struct vpq_tasks){run->parts * run->bands,
+    TRY(vpq_run_tasks(&(struct vpq_tasks){run->parts * kmeans->pieces,
                                           (double)kmeans->sample.rows * (double)values, run,
-                                          measure_band, tally_band}));
+                                          measure_coder, tally_part}));
     parallel_for(run->books.count, run->parts * values * (int64_t)sizeof(double), join_parts, run);
     return RAFTER_OK;
 }
@@ -288,9 +292,8 @@ rafter_status vpq_cpu_kmeans_fetch(void *run, const int64_t *points, int64_t cou
 {
     const struct vpq_kmeans *kmeans = ((const struct cpu_kmeans *)run)->kmeans;
     for (int64_t i = 0; i < count; i++)
-        copy_values(&kmeans->sample, points[i] / kmeans->pieces,
-                    points[i] % kmeans->pieces * kmeans->len, kmeans->len,
-                    values + i * kmeans->len);
+        vpq_copy_point(kmeans, points[i] / kmeans->pieces, points[i] % kmeans->pieces,
+                       values + i * kmeans->len);
     return RAFTER_OK;
 }
 
