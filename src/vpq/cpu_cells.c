@@ -29,8 +29,12 @@ void vpq_copy_point(const struct vpq_kmeans *kmeans, int64_t row, int64_t piece,
 {
     const struct vpq_sample *sample = &kmeans->sample;
     const int64_t first = piece * kmeans->len;
-    for (int64_t i = 0; i < kmeans->len; i++)
-        to[i] = first + i < sample->dim ? sample->values[row * sample->pitch + first + i] : 0;
+    const int64_t real = min64(kmeans->len, sample->dim - first);
+    int64_t i = 0;
+    for (; i + 4 <= real; i += 4)
+        memcpy(to + i, sample->values + row * sample->pitch + first + i, 4 * sizeof *to);
+    for (; i < kmeans->len; i++)
+        to[i] = i < real ? sample->values[row * sample->pitch + first + i] : 0;
 }
 
 struct sorter {
@@ -82,7 +86,7 @@ static void order_along_widest(const struct sorter *sorter, uint32_t *rows, int6
         if (box[len + i] - box[i] > box[len + axis] - box[axis])
             axis = i;
     const float low = box[axis];
-    const float factor = box[len + axis] > low ? BUCKETS / (box[len + axis] - low) : 1;
+    const float factor = box[len + axis] > low ? (float)BUCKETS / (box[len + axis] - low) : 1;
     const float *values = sorter->points + axis;
     uint8_t *keys = sorter->keys;
     uint32_t starts[BUCKETS + 1] = {0};
@@ -137,8 +141,17 @@ rafter_status vpq_cells_fill(struct cpu_cells *cells)
     const struct vpq_kmeans *kmeans = cells->kmeans;
     if (!cells->points)
         return RAFTER_OK;
-    const double work = (double)(kmeans->sample.rows * kmeans->pieces) * POINT_WORK;
+    const double work = (double)(kmeans->sample.rows * kmeans->pieces * POINT_WORK);
     return vpq_run_tasks(&(struct vpq_tasks){kmeans->pieces, work, cells, measure, fill_piece});
+}
+
+/* The processor does not foresee reads that are a row apart. */
+static void prefetch_point(const struct vpq_kmeans *kmeans, int64_t row, int64_t piece)
+{
+    const struct vpq_sample *sample = &kmeans->sample;
+    const int64_t first = piece * kmeans->len;
+    if (row < sample->rows && first < sample->dim)
+        __builtin_prefetch(sample->values + row * sample->pitch + first, 0, 2);
 }
 
 struct cell vpq_cell_at(const struct cpu_cells *cells, int64_t piece, int64_t number,
@@ -153,6 +166,7 @@ struct cell vpq_cell_at(const struct cpu_cells *cells, int64_t piece, int64_t nu
     for (int64_t p = 0; p < BATCH_POINTS; p++) {
         room->rows[p] = (uint32_t)(number * BATCH_POINTS + min64(p, count - 1));
         vpq_copy_point(cells->kmeans, room->rows[p], piece, room->points + p * len);
+        prefetch_point(cells->kmeans, room->rows[p] + BATCH_POINTS, piece);
     }
     return (struct cell){count, room->points, room->rows, NULL};
 }

@@ -28,7 +28,7 @@ void vpq_centers_lay_out(struct cpu_centers *centers, struct arena *arena, int64
     rounded->count = round_up(count, CENTER_MULTIPLE);
     rounded->pairs = ceil_div(dim, 2);
     /* Rounding moves each of two vectors by sqrt(dim) / 2 at most. The rest covers float32. */
-    rounded->slack = 1.04F * ROUNDED_LENGTH * sqrtf((float)dim);
+    rounded->slack = 1.04F * (float)ROUNDED_LENGTH * sqrtf((float)dim);
     TAKE(arena, rounded->panels, rounded->count * rounded->pairs * 2);
     TAKE(arena, rounded->steps, rounded->count);
     TAKE(arena, rounded->norms, rounded->count);
@@ -46,7 +46,7 @@ static void round_center(struct cpu_centers *centers, int64_t center)
     const double scale = centers->scale;
     const double squares = vpq_distance(values, centers->origin, centers->dim) * scale * scale;
     rounded->norms[center] = (float)(squares / 2 * (1 - norm_margin));
-    rounded->steps[center] = (float)(sqrt(squares + 0x1p-100) / ROUNDED_LENGTH);
+    rounded->steps[center] = (float)(sqrt(squares + 0x1p-100) / (double)ROUNDED_LENGTH);
     const double factor = scale / rounded->steps[center];
     const int64_t place = center % PANEL_CENTERS;
     int16_t *to = rounded->panels + 2 * ((center - place) * rounded->pairs + place);

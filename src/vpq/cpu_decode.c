@@ -63,7 +63,7 @@ struct decoding {
 
 static void *take_row(const struct decoding *job, struct arena *arena)
 {
-    return arena_take(arena, job->codes->shape[1], 1);
+    return vpq_arena_take(arena, job->codes->shape[1], 1);
 }
 
 static void measure(const void *context, struct arena *arena)
@@ -103,7 +103,7 @@ rafter_status vpq_cpu_decode(const rafter_queue *queue, void *state, const rafte
     const int64_t rows = codes->shape[0];
     struct decoding job = {model, codes, out->data, TASK_VALUES / model->dim, rows};
     TRY(vpq_run_tasks(&(struct vpq_tasks){ceil_div(rows, job.task_rows),
-                                          (double)(rows * model->dim) * VALUE_WORK, &job, measure,
+                                          (double)(rows * model->dim * VALUE_WORK), &job, measure,
                                           decode_block}));
     return job.first_fault == rows ? RAFTER_OK : report_label(&job);
 }

@@ -39,7 +39,7 @@ static float round_row(const float *x, const float *origin, float scale, int64_t
         return 0;
     }
     /* The addend stands for any squares that underflowed. */
-    const float step = sqrtf(squares + 0x1p-100F) / ROUNDED_LENGTH;
+    const float step = sqrtf(squares + 0x1p-100F) / (float)ROUNDED_LENGTH;
     const float factor = 1 / step;
     for (int64_t i = 0; i < dim; i++) {
         const float value = (x[i] - origin[i]) * scale * factor;
@@ -55,7 +55,7 @@ INLINE void bound_tile(int height, const struct rounded_centers *centers, const 
     const int64_t pairs = centers->pairs;
     const int16_t *panel = centers->panels + 2 * (first / PANEL_CENTERS * PANEL_CENTERS * pairs +
                                                   first % PANEL_CENTERS);
-    const int64_t apart = LANES < (int)PANEL_CENTERS ? LANES : PANEL_CENTERS * pairs;
+    const int64_t apart = PANEL_CENTERS / LANES > 1 ? LANES : PANEL_CENTERS * pairs;
     const int16_t *values = rows->values + 2 * row * pairs;
     vector_int sums[TILE_ROWS][TILE_VECTORS] = {0};
     for (int64_t p = 0; p < pairs; p++) {

@@ -2,10 +2,10 @@
 #include "vpq/cpu.h"
 
 #include "core/alloc.h"
-#include "core/element.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/cpu_cells.h"
+#include "vpq/cpu_tally.h"
 
 #include <stdlib.h>
 
@@ -17,13 +17,6 @@ enum {
     /* if a part has this many points for each codeword, and a codeword this many sums in all. */
     PART_POINTS_PER_MEAN = 16,
     MAX_PART_VALUES = 1 << 14,
-};
-
-typedef double doubles __attribute__((vector_size(2 * sizeof(double)), aligned(sizeof(double))));
-
-struct tally {
-    double *sums;
-    struct vpq_cluster *clusters;
 };
 
 struct cpu_kmeans {
@@ -88,52 +81,6 @@ void vpq_cpu_kmeans_close(void *run)
     if (run)
         free(((struct cpu_kmeans *)run)->memory);
     free(run);
-}
-
-static struct tally tally_from(struct tally tally, int64_t mean, int64_t len)
-{
-    return (struct tally){tally.sums + mean * len, tally.clusters + mean};
-}
-
-static void clear(struct tally tally, int64_t means, int64_t len)
-{
-    memset(tally.sums, 0, (size_t)(means * len) * sizeof *tally.sums);
-    memset(tally.clusters, 0, (size_t)means * sizeof *tally.clusters);
-}
-
-static inline void join(struct vpq_cluster *cluster, struct vpq_cluster more)
-{
-    /* In a cell's order, new extremes are too common for a branch. */
-    const int64_t farther = -(int64_t)((cluster->count == 0) | (more.reach > cluster->reach));
-    cluster->farthest ^= (cluster->farthest ^ more.farthest) & farther;
-    cluster->reach = more.reach > cluster->reach ? more.reach : cluster->reach;
-    cluster->count += more.count;
-    cluster->error += more.error;
-}
-
-TYPED doubles load_doubles(const float *values)
-{
-    float pair __attribute__((vector_size(2 * sizeof(float))));
-    memcpy(&pair, values, sizeof pair);
-    return __builtin_convertvector(pair, doubles);
-}
-
-TYPED void add_point(int64_t len, struct tally tally, int64_t point, const float *values,
-                     const float *mean)
-{
-    doubles squares = {0};
-    for (int64_t i = 0; i + 2 <= len; i += 2) {
-        const doubles differences = load_doubles(values + i) - load_doubles(mean + i);
-        *(doubles *)(tally.sums + i) += differences;
-        squares += differences * differences;
-    }
-    double distance = squares[0] + squares[1];
-    if (len % 2 != 0) {
-        const double difference = (double)values[len - 1] - mean[len - 1];
-        tally.sums[len - 1] += difference;
-        distance += difference * difference;
-    }
-    join(tally.clusters, (struct vpq_cluster){1, point, distance, distance});
 }
 
 /* Centres */

@@ -13,14 +13,9 @@ struct arena {
     int64_t used;
 };
 
-static inline void *arena_take(struct arena *arena, int64_t count, size_t item_bytes)
-{
-    void *part = arena->memory ? arena->memory + arena->used : NULL;
-    arena->used += round_up(count * (int64_t)item_bytes, CACHE_LINE_BYTES);
-    return part;
-}
+void *vpq_arena_take(struct arena *arena, int64_t count, size_t item_bytes);
 
-#define TAKE(arena, pointer, count) ((pointer) = arena_take(arena, count, sizeof *(pointer)))
+#define TAKE(arena, pointer, count) ((pointer) = vpq_arena_take(arena, count, sizeof *(pointer)))
 
 struct vpq_tasks {
     int64_t count;
