@@ -30,6 +30,9 @@ SWEEP(each_kind_of_search_is_right)
     const struct vpq_case specs[] = {
         {SHAPE(1500, 16, 8, 12)},
         {SHAPE(300, 21, 7, 140), .bits = 5, .metric = RAFTER_METRIC_COSINE},
+        {SHAPE(70, 9, 9, 2), .bits = 4},
+        {SHAPE(70, 9, 9, 2), .bits = 6},
+        {SHAPE(70, 9, 9, 2), .bits = 7},
         {SHAPE(40, 300, 300, 2), .shared = true, .metric = RAFTER_METRIC_INNER_PRODUCT},
     };
     for (int i = 0; i < COUNT_OF(specs); i++) {

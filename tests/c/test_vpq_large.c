@@ -16,26 +16,33 @@ struct huge {
     rafter_array x, codes;
 };
 
+static rafter_device_info describe_device(void)
+{
+    rafter_device_info info = {.struct_size = sizeof info};
+    assert_ok(rafter_device_describe(test_device, &info));
+    return info;
+}
+
+/* Memory on the host takes no room until it is touched. */
 static rafter_array allocate(bool on_host, rafter_dtype dtype, int64_t rows, int64_t cols)
 {
     const size_t bytes = (size_t)(rows * cols) * rafter_dtype_size(dtype);
-    if (on_host && test_device != RAFTER_CPU)
+    if ((size_t)describe_device().memory_bytes < 2 * bytes)
+        skip();
+    if (on_host || test_device == RAFTER_CPU)
         return host_matrix(zeroed(bytes, 1), dtype, rows, cols);
     void *data = NULL;
-    rafter_device_info info = {.struct_size = sizeof info};
-    assert_ok(rafter_device_describe(test_device, &info));
-    if ((size_t)info.memory_bytes < 2 * bytes ||
-        rafter_alloc(test_queue, bytes, &data) == RAFTER_ERROR_MEMORY)
+    if (rafter_alloc(test_queue, bytes, &data) == RAFTER_ERROR_MEMORY)
         skip();
     return rafter_array_view(data, test_device, dtype, 2, (int64_t[]){rows, cols});
 }
 
 static void release(const rafter_array *array)
 {
-    if (array->device == test_device)
-        rafter_free(test_queue, array->data);
-    else
+    if (array->device == RAFTER_CPU)
         free(array->data);
+    else
+        rafter_free(test_queue, array->data);
 }
 
 static int64_t distinct_row(const struct huge *huge, int64_t row)
@@ -43,26 +50,42 @@ static int64_t distinct_row(const struct huge *huge, int64_t row)
     return row < huge->rows - TAIL ? row % PERIOD : DISTINCT - (huge->rows - row);
 }
 
-static struct huge huge_make(struct vpq_case spec)
+static void copy_rows(const struct huge *huge, int64_t first, int64_t count, const void *from)
 {
-    struct huge huge = {.rows = spec.rows};
+    const size_t bytes = (size_t)(count * huge->x.shape[1]) * rafter_dtype_size(huge->x.dtype);
+    assert_ok(rafter_copy(test_queue, rows_of(huge->x, first, count).data, from, bytes));
+}
+
+static void fill(const struct huge *huge)
+{
+    const int64_t dim = huge->x.shape[1];
+    struct array few = vectors_make(&huge->few.q.spec, huge->few.values, DISTINCT);
+    if (huge->x.strides[0] == dim) {
+        copy_rows(huge, 0, PERIOD, array_at(&few, 0));
+        for (int64_t done = PERIOD; done < huge->rows; done *= 2)
+            copy_rows(huge, done, min64(done, huge->rows - done), huge->x.data);
+        copy_rows(huge, huge->rows - TAIL, TAIL, array_at(&few, PERIOD * dim));
+    } else {
+        for (int64_t row = 0; row < huge->rows; row++)
+            copy_rows(huge, row, 1, array_at(&few, distinct_row(huge, row) * dim));
+    }
+    array_free(&few);
+}
+
+/* x is every step-th of the case's rows. */
+static struct huge huge_make(struct vpq_case spec, int64_t step)
+{
+    struct huge huge = {.rows = spec.rows / step};
     huge.x = allocate(spec.input_on_host, spec.dtype, spec.rows, spec.dim);
+    huge.x.shape[0] = huge.rows;
+    huge.x.strides[0] *= step;
     spec.rows = DISTINCT;
     huge.few = corpus_make(spec);
     const struct quantiser *q = &huge.few.q;
     check_codes(q, huge.few.values, huge.few.codes, DISTINCT);
     extend_case_name("; repeated to %" PRId64 " rows", huge.rows);
     huge.codes = allocate(spec.output_on_host, RAFTER_UINT8, huge.rows, q->row_bytes);
-
-    struct array few = vectors_make(&q->spec, huge.few.values, DISTINCT);
-    const size_t bytes = (size_t)spec.dim * rafter_dtype_size(spec.dtype);
-    assert_ok(rafter_copy(test_queue, huge.x.data, array_at(&few, 0), PERIOD * bytes));
-    for (int64_t done = PERIOD; done < huge.rows; done *= 2)
-        assert_ok(rafter_copy(test_queue, rows_of(huge.x, done, 0).data, huge.x.data,
-                              (size_t)min64(done, huge.rows - done) * bytes));
-    assert_ok(rafter_copy(test_queue, rows_of(huge.x, huge.rows - TAIL, 0).data,
-                          array_at(&few, PERIOD * spec.dim), TAIL * bytes));
-    array_free(&few);
+    fill(&huge);
     return huge;
 }
 
@@ -179,14 +202,15 @@ static void check_training_reads_the_right_rows(struct huge *huge)
     quantiser_free(&trained[1]);
 }
 
-/* A CPU gets a quarter of the bytes, and a small quantiser. */
+/* A CPU gets bytes and a small quantiser, and one with few cores reads every 1000th row. */
 SWEEP(twelve_and_a_half_million_rows_of_256_are_right_at_the_far_end)
 {
     skip_slower_cpu_paths();
     const bool gpu = test_device != RAFTER_CPU;
     struct huge huge =
         huge_make((struct vpq_case){SHAPE(HUGE_ROWS, 256, 32, gpu ? 300 : 4), .bits = gpu ? 8 : 4,
-                                    .dtype = gpu ? RAFTER_FLOAT32 : RAFTER_UINT8});
+                                    .dtype = gpu ? RAFTER_FLOAT32 : RAFTER_UINT8},
+                  gpu || describe_device().processors >= 8 ? 1 : 1000);
     check_encoded(&huge);
     check_training_reads_the_right_rows(&huge);
     check_tail_is_found(&huge);
@@ -197,17 +221,24 @@ SWEEP(twelve_and_a_half_million_rows_of_256_are_right_at_the_far_end)
     huge_free(&huge);
 }
 
+/* With this many rows a block takes all of a row's subspaces. */
 SWEEP(millions_of_rows_on_the_device_are_right_in_every_kind_of_kernel)
 {
     const int64_t rows = gpu_or_cpu(5000003, 20003);
+    const int64_t fewer = rows / 5;
     const struct vpq_case specs[] = {
         {SHAPE(rows, 128, 32, 1024), .shared = true, .dtype = RAFTER_FLOAT32},
         {SHAPE(rows, 96, 48, 130), .bits = 4, .dtype = RAFTER_FLOAT16},
         {SHAPE(rows, 67, 3, 130), .bits = 5, .dtype = RAFTER_INT8, .metric = RAFTER_METRIC_COSINE},
         {SHAPE(rows, 32, 16, 130), .dtype = RAFTER_FLOAT32, .cloud = TWINS, .contrast = 1e4},
+        {SHAPE(fewer, 297, 75, 20), .bits = 7, .dtype = RAFTER_FLOAT32},
+        {SHAPE(fewer, 70, 70, 20), .bits = 5, .dtype = RAFTER_BFLOAT16},
+        {SHAPE(fewer, 140, 70, 20), .shared = true, .dtype = RAFTER_FLOAT32},
+        {SHAPE(fewer, 259, 37, 20), .bits = 6, .shared = true, .dtype = RAFTER_UINT8},
+        {SHAPE(fewer, 456, 38, 20), .bits = 5, .dtype = RAFTER_FLOAT32},
     };
     for (int i = 0; i < COUNT_OF(specs); i++) {
-        struct huge huge = huge_make(specs[i]);
+        struct huge huge = huge_make(specs[i], 1);
         check_encoded(&huge);
         huge_free(&huge);
     }
@@ -216,9 +247,11 @@ SWEEP(millions_of_rows_on_the_device_are_right_in_every_kind_of_kernel)
 SWEEP(rows_on_the_host_stream_through_the_device)
 {
     for (int places = 1; places < 4; places++) {
-        struct huge huge = huge_make((struct vpq_case){
-            SHAPE(gpu_or_cpu(places == 3 ? 1500003 : 700003, 10003), 96, 24, 40),
-            .dtype = RAFTER_FLOAT32, .input_on_host = places & 1, .output_on_host = places & 2});
+        struct huge huge = huge_make(
+            (struct vpq_case){SHAPE(gpu_or_cpu(places == 3 ? 1500003 : 700003, 10003), 96, 24, 40),
+                              .dtype = RAFTER_FLOAT32, .input_on_host = places & 1,
+                              .output_on_host = places & 2},
+            1);
         check_encoded(&huge);
         check_decoded_over_x(&huge, 1);
         check_fault_near_the_end(&huge);

@@ -88,9 +88,9 @@ static void check_data_set(struct data_set set)
         const rafter_vpq_add_args add = {sizeof add, .x = &base};
         assert_done(rafter_vpq_add(test_queue, vpq, &add));
         struct quantiser q = quantiser_adopt(vpq);
-        error += mean_error(&q, &base) / SEEDS;
-        recall += recall_of(&q, &queries, &truth, NULL) / SEEDS;
-        refined += recall_of(&q, &queries, &truth, &base) / SEEDS;
+        error += mean_error(&q, &base) / (double)SEEDS;
+        recall += recall_of(&q, &queries, &truth, NULL) / (double)SEEDS;
+        refined += recall_of(&q, &queries, &truth, &base) / (double)SEEDS;
         quantiser_free(&q);
     }
     free(base.data);

@@ -74,6 +74,16 @@ SWEEP(any_number_of_queries_works)
     check_searches((struct vpq_case){SHAPE(600, 16, 4, 30)}, searches, COUNT_OF(searches));
 }
 
+/* Their tables fill a GPU's scratch several times. */
+SWEEP(many_queries_with_large_tables_work_in_any_place)
+{
+    for (enum refine refine = UNREFINED; refine <= REFINE_ON_HOST; refine++)
+        check_search((struct vpq_case){SHAPE(100, 208, 208, 4),
+                                       .input_on_host = refine != UNREFINED,
+                                       .output_on_host = refine != REFINE_ON_DEVICE},
+                     (struct search){ASK(gpu_or_cpu(1501, 31), 5, 2), refine});
+}
+
 SWEEP(long_lists_are_read_to_their_ends)
 {
     const struct search searches[] = {{ASK(1, 10, 1)}, {ASK(3, 1024, 3)}, {ASK(8, 50, 2)}};
@@ -262,6 +272,7 @@ int main(void)
         cmocka_unit_test(k_may_be_from_1_to_1024),
         cmocka_unit_test(only_the_nearest_lists_are_read),
         cmocka_unit_test(any_number_of_queries_works),
+        cmocka_unit_test(many_queries_with_large_tables_work_in_any_place),
         cmocka_unit_test(long_lists_are_read_to_their_ends),
         cmocka_unit_test(codes_of_every_width_are_searched),
         cmocka_unit_test(padding_counts_in_no_score),

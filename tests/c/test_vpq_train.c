@@ -120,7 +120,9 @@ SWEEP(the_defaults_are_those_of_the_header)
     assert_false(q.spec.shared);
     for (args.iterations = 1; args.iterations <= 25; args.iterations += 24) {
         struct quantiser other = train_with(&args);
-        const bool same = !memcmp((void *)other.centers, q.centers, sizeof(float) * 30 * 30);
+        bool same = true;
+        for (int64_t i = 0; i < spec.centers * spec.dim; i++)
+            same &= other.centers[i] == q.centers[i];
         assert_int_equal(same, args.iterations == 25);
         quantiser_free(&other);
     }
@@ -267,6 +269,7 @@ SWEEP(each_mean_ends_in_the_middle_of_its_points)
         {SHAPE(400, 201, 14, 10), .bits = 4},
         {SHAPE(400, 75, 2, 3), .bits = 4},
         {SHAPE(300, 832, 208, 4), .bits = 4},
+        {SHAPE(gpu_or_cpu(30000, 400), 1024, 64, gpu_or_cpu(128, 2)), .bits = 7},
         {SHAPE(100, 8192, 1024, 3), .bits = 4},
         {SHAPE(1000, 32, 8, 10), .bits = 6, .shared = true},
         {SHAPE(500, 16, 8, 10), .bits = 4, .shared = true},

@@ -14,8 +14,6 @@ static const double total_share = 1e-3;
 /* How far normalising in float32 may move a vector, as a share of its length. */
 static const double normalising_share = 0x1p-20;
 
-enum { MAX_DIM = 8192 };
-
 struct choice {
     int64_t found, best;
     double distance, least;
@@ -93,10 +91,9 @@ static void subtract_center(const struct quantiser *q, const double *x, int64_t 
 }
 
 /* Rounding a residual to float32 moves these distances by far less than they are allowed. */
-static void judge_codes(const struct quantiser *q, const double *x, const uint8_t *row,
-                        struct verdict *verdict)
+static void judge_codes(const struct quantiser *q, const double *x, double *residual,
+                        const uint8_t *row, struct verdict *verdict)
 {
-    double residual[MAX_DIM];
     subtract_center(q, x, verdict->label.found, residual);
     for (int64_t j = 0; piece_length(q, j) > 0; j++) {
         const struct choice code = choose_code(q, residual, j, code_of(q, row, j));
@@ -115,9 +112,9 @@ static void judge_codes(const struct quantiser *q, const double *x, const uint8_
     }
 }
 
-static double least_error_from(const struct quantiser *q, const double *x, int64_t label)
+static double least_error_from(const struct quantiser *q, const double *x, double *residual,
+                               int64_t label)
 {
-    double residual[MAX_DIM];
     subtract_center(q, x, label, residual);
     double error = 0;
     for (int64_t j = 0; piece_length(q, j) > 0; j++)
@@ -125,9 +122,8 @@ static double least_error_from(const struct quantiser *q, const double *x, int64
     return error;
 }
 
-static void judge_row(void *context, int64_t i)
+static void judge_row(const struct trial *trial, int64_t i, double *x, double *residual)
 {
-    const struct trial *trial = context;
     const struct quantiser *q = trial->q;
     const int64_t dim = q->spec.dim;
     const uint8_t *row = trial->codes + i * q->row_bytes;
@@ -135,7 +131,6 @@ static void judge_row(void *context, int64_t i)
     for (int64_t bit = 32 + q->spec.pq_dim * q->spec.bits; bit < 8 * q->row_bytes; bit++)
         verdict->bad_padding |= row[bit / 8] >> bit % 8 & 1;
 
-    double x[MAX_DIM];
     load_vector(q, trial->values + i * dim, x);
     const int64_t label = label_of(row);
     verdict->bad_label = label >= q->spec.centers;
@@ -149,10 +144,18 @@ static void judge_row(void *context, int64_t i)
         return;
     verdict->bad_label = verdict->label.distance > verdict->label.least * (1 + label_share) +
                                                        cosine_slack(q, x, dim, &verdict->label);
-    judge_codes(q, x, row, verdict);
+    judge_codes(q, x, residual, row, verdict);
     /* On a boundary either centre is right, and which leaves less error is luck. */
     if (verdict->label.best != label && q->spec.cloud != BOUNDARIES)
-        verdict->least_error = least_error_from(q, x, verdict->label.best);
+        verdict->least_error = least_error_from(q, x, residual, verdict->label.best);
+}
+
+static void judge_task(void *context, int64_t i)
+{
+    const struct trial *trial = context;
+    double *room = zeroed(2 * (size_t)trial->q->spec.dim, sizeof(double));
+    judge_row(trial, i, room, room + trial->q->spec.dim);
+    free(room);
 }
 
 struct tally {
@@ -179,7 +182,7 @@ double check_codes(const struct quantiser *q, const float *values, const uint8_t
                    int64_t rows)
 {
     struct verdict *verdicts = zeroed((size_t)rows, sizeof *verdicts);
-    parallel_for(rows, rows * q->spec.dim * (q->spec.centers + q->codewords) * 4, judge_row,
+    parallel_for(rows, rows * q->spec.dim * (q->spec.centers + q->codewords) * 4, judge_task,
                  &(struct trial){q, values, codes, verdicts});
     struct tally labels = {0};
     struct tally pieces = {0};
