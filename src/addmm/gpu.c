@@ -6,8 +6,6 @@
 #include "core/error.h"
 #include "gpu/launch.h"
 
-enum { OLDEST_CAPABILITY = 80 };
-
 extern struct gpu_family addmm_finish_kernels;
 
 static struct gpu_kernel finish_kernels[] = {
@@ -86,10 +84,7 @@ rafter_status addmm_gpu(const rafter_queue *queue, const struct addmm_problem *p
                         size_t given_bytes)
 {
     const struct gpu *gpu = &queue->stream.gpu;
-    if (gpu->capability < OLDEST_CAPABILITY)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "cuda:%d has compute capability %d.%d, but addmm needs 8.0 or later",
-                    gpu->ordinal, gpu->capability / 10, gpu->capability % 10);
+    TRY(gpu_require_ampere(gpu, "addmm"));
     const struct plan plan = addmm_plan(problem, addmm_choose(gpu, problem));
     struct scratch scratch;
     TRY(scratch_acquire(queue, given, given_bytes, (size_t)plan.scratch_bytes, &scratch));

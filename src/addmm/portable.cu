@@ -5,6 +5,7 @@
 #include "addmm/prefetch.cuh"
 #include "addmm/run.cuh"
 #include "addmm/stream.cuh"
+#include "gpu/mma.cuh"
 
 /* NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): shared memory is small. */
 
@@ -63,26 +64,6 @@ struct operand_tile {
                                                (ALONG_K ? i : half) * 16 * LINE_BYTES);
     }
 };
-
-#define MMA(shape_and_types)                                                                       \
-    asm volatile("mma.sync.aligned." shape_and_types ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "   \
-                 "{%8, %9}, {%0, %1, %2, %3};"                                                     \
-                 : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])                      \
-                 : "r"(x[0]), "r"(x[1]), "r"(x[2]), "r"(x[3]), "r"(w_low), "r"(w_high))
-
-template <typename T>
-__device__ inline void mma(float (&sums)[4], const uint32_t (&x)[4], uint32_t w_low,
-                           uint32_t w_high)
-{
-    /* NOLINTBEGIN(bugprone-branch-clone): the check does not read assembly. */
-    if constexpr (std::is_same_v<T, __nv_bfloat16>)
-        MMA("m16n8k16.row.col.f32.bf16.bf16");
-    else if constexpr (std::is_same_v<T, __half>)
-        MMA("m16n8k16.row.col.f32.f16.f16");
-    else
-        MMA("m16n8k8.row.col.f32.tf32.tf32");
-    /* NOLINTEND(bugprone-branch-clone) */
-}
 
 /* The tensor cores would cut the low bits off, which biases the sums. */
 __device__ inline void round_to_tf32(fragments &values)

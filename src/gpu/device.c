@@ -12,6 +12,7 @@
 
 enum {
     OLDEST_CAPABILITY = 75,
+    AMPERE_CAPABILITY = 80,
     HOPPER_CAPABILITY = 90, /* sm_90a code runs on this capability alone. */
 };
 
@@ -109,6 +110,15 @@ rafter_status gpu_open(int ordinal, struct gpu *gpu)
         TRY(DRIVER(cuDevicePrimaryCtxRetain, &gpu->context, device));
         contexts[ordinal] = gpu->context;
     }
+    return RAFTER_OK;
+}
+
+rafter_status gpu_require_ampere(const struct gpu *gpu, const char *operation)
+{
+    if (gpu->capability < AMPERE_CAPABILITY)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "cuda:%d has compute capability %d.%d, but %s needs 8.0 or later", gpu->ordinal,
+                    gpu->capability / 10, gpu->capability % 10, operation);
     return RAFTER_OK;
 }
 

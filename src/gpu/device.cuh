@@ -129,6 +129,36 @@ __device__ inline uint32_t warp_sum(uint32_t value)
 #endif
 }
 
+__device__ inline uint32_t warp_min(uint32_t value)
+{
+#if __CUDA_ARCH__ >= 800
+    return __reduce_min_sync(ALL_LANES, value);
+#else
+    for (int distance = 1; distance < int(WARP); distance *= 2)
+        value = min(value, __shfl_xor_sync(ALL_LANES, value, distance));
+    return value;
+#endif
+}
+
+/* Sums over each run of lanes, whose number is a power of two. All of them get the same bits. */
+template <typename T>
+__device__ inline T lanes_sum(T value, unsigned lanes = WARP)
+{
+    for (int distance = 1; distance < int(lanes); distance *= 2)
+        value += __shfl_xor_sync(ALL_LANES, value, distance);
+    return value;
+}
+
+/* A load that leaves L1 to data that will be read again. L2 fetches the whole line. */
+__device__ inline float4 load_streaming(const float *from)
+{
+    float4 value;
+    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.f32 {%0, %1, %2, %3}, [%4];"
+                 : "=f"(value.x), "=f"(value.y), "=f"(value.z), "=f"(value.w)
+                 : "l"(from));
+    return value;
+}
+
 __device__ inline uint32_t shared_address(const void *shared)
 {
     return uint32_t(__cvta_generic_to_shared(shared));

@@ -19,6 +19,7 @@ enum {
     CU_DEVICE_CAPABILITY_MINOR = 76,
 
     CU_HOST_ALLOC_DEVICE_MAP = 2,
+    CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_MODE_RELAXED = 2,
     CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
 
@@ -73,6 +74,9 @@ struct cu_launch_config {
     X(cuMemHostAlloc, "", (void **data, size_t bytes, unsigned flags))                             \
     X(cuMemFreeHost, "", (void *data))                                                             \
     X(cuMemcpyAsync, "", (void *to, const void *from, size_t bytes, void *stream))                 \
+    X(cuMemsetD8Async, "", (void *to, unsigned char value, size_t bytes, void *stream))            \
+    X(cuStreamCreate, "", (void **stream, unsigned flags))                                         \
+    X(cuStreamDestroy, "_v2", (void *stream))                                                      \
     X(cuStreamSynchronize, "", (void *stream))                                                     \
     X(cuEventCreate, "", (void **event, unsigned flags))                                           \
     X(cuEventRecord, "", (void *event, void *stream))                                              \

@@ -33,6 +33,9 @@ rafter_status gpu_describe(int ordinal, rafter_device_info *info);
 /* Retains the primary context for the life of the process, since loaded kernels live in it. */
 rafter_status gpu_open(int ordinal, struct gpu *gpu);
 
+/* Fails on a card without cp.async and the tensor cores that came with it. */
+rafter_status gpu_require_ampere(const struct gpu *gpu, const char *operation);
+
 /* Between these the context is current, and set-up calls do not disturb a graph capture. */
 rafter_status gpu_enter(const struct gpu *gpu, int *saved);
 void gpu_leave(int saved);
@@ -64,7 +67,14 @@ void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
 /* Enqueues a copy between any two places. */
 rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes);
 
+rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char value,
+                       size_t bytes);
+
 rafter_status gpu_wait(const struct gpu_stream *stream);
+
+/* A stream that is ordered with no other. Destroying one that was not created does nothing. */
+rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream);
+void gpu_stream_destroy(const struct gpu_stream *stream);
 
 /* Enqueues a new event, which the caller destroys even if this fails. */
 rafter_status gpu_event_record(const struct gpu_stream *stream, void **event);

@@ -46,9 +46,31 @@ rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *fr
     return IN_CONTEXT(&stream->gpu, DRIVER(cuMemcpyAsync, to, from, bytes, stream->handle));
 }
 
+rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char value, size_t bytes)
+{
+    return IN_CONTEXT(&stream->gpu, DRIVER(cuMemsetD8Async, to, value, bytes, stream->handle));
+}
+
 rafter_status gpu_wait(const struct gpu_stream *stream)
 {
     return IN_CONTEXT(&stream->gpu, DRIVER(cuStreamSynchronize, stream->handle));
+}
+
+rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream)
+{
+    void *handle = NULL;
+    TRY(IN_CONTEXT(gpu, DRIVER(cuStreamCreate, &handle, CU_STREAM_NON_BLOCKING)));
+    *stream = (struct gpu_stream){*gpu, handle};
+    return RAFTER_OK;
+}
+
+void gpu_stream_destroy(const struct gpu_stream *stream)
+{
+    int saved = 0;
+    if (!stream->handle || gpu_enter(&stream->gpu, &saved) != RAFTER_OK)
+        return;
+    driver.cuStreamDestroy(stream->handle);
+    gpu_leave(saved);
 }
 
 static rafter_status create_and_record(void *stream, void **event)

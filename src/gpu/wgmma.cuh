@@ -124,4 +124,14 @@ WGMMA_DEFINE(192, "%96, %97", "%98", ", %99, %100")
 WGMMA_DEFINE(256, "%128, %129", "%130", ", %131, %132")
 /* NOLINTEND(bugprone-branch-clone) */
 
+/* For float16 with a in registers, where each warp has 16 rows as gpu/mma.cuh has x. */
+__device__ inline void wgmma(float (&sums)[64], const uint32_t (&a)[4], uint64_t b, bool accumulate)
+{
+    asm volatile("{ .reg .pred add; setp.ne.b32 add, %69, 0;\n"
+                 "  wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" WGMMA_SUMS_128
+                 "}, {%64, %65, %66, %67}, %68, add, 1, 1, 0; }"
+                 : WGMMA_BIND_128
+                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(unsigned(accumulate)));
+}
+
 #endif

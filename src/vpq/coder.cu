@@ -1,0 +1,167 @@
+/* Codes the residuals, and writes the encoded rows.
+ *
+ * A thread owns a row for a span of subspaces, gathers its codes in a register, and writes them a
+ * word at a time. The books of the staged subspaces are in shared memory; a shared one is loaded
+ * once. Bound by memory for cells, and otherwise by integer minima and shared memory. */
+#include "vpq/cells.cuh"
+#include "vpq/tensor.cuh"
+
+extern __shared__ float4 coder_memory[];
+
+#ifdef VPQ_BYTE_WRITES
+using code_unit = uint8_t;
+#else
+using code_unit = uint32_t;
+#endif
+
+/* A thread's row, and the subspaces of it that its block codes. */
+struct coder_job {
+    uint32_t row, first, end;
+
+    __device__ explicit coder_job(const coder_params &params)
+        : row(blockIdx.x / params.spans * VPQ_THREADS + threadIdx.x),
+          first(blockIdx.x % params.spans * params.span),
+          end(min(first + params.span, params.pq_dim))
+    {
+    }
+};
+
+struct code_writer {
+    static constexpr unsigned UNIT_BITS = 8 * sizeof(code_unit);
+
+    code_unit *to;
+    bool exists;
+    uint32_t bits;
+    uint32_t pending = 0;
+    uint32_t filled = 0;
+
+    __device__ code_writer(const coder_params &params, const coder_job &job)
+        : exists(job.row < params.x.count), bits(params.bits)
+    {
+        uint32_t *row = params.out + uint64_t(job.row) * params.row_words;
+        if (exists && job.first == 0 && params.labels)
+            row[0] = params.labels[job.row];
+        to = reinterpret_cast<code_unit *>(row + (1 + job.first / 32 * bits));
+    }
+
+    __device__ void store(uint32_t rest)
+    {
+        if (exists)
+            *to = code_unit(pending);
+        to++;
+        pending = rest;
+    }
+
+    __device__ void put(uint32_t code)
+    {
+        pending |= code << filled;
+        filled += bits;
+        if (filled >= UNIT_BITS) {
+            filled -= UNIT_BITS;
+            store(code >> (bits - filled));
+        }
+    }
+
+    __device__ void finish()
+    {
+        if (filled > 0)
+            store(0);
+        while (UNIT_BITS < 32 && uintptr_t(to) % 4 != 0)
+            store(0);
+    }
+};
+
+__device__ inline void start_copy(char *to, const char *from, uint32_t bytes)
+{
+    for (uint32_t at = 16 * threadIdx.x; at < bytes; at += 16 * VPQ_THREADS)
+        copy_async<16>(to + at, from + at);
+}
+
+template <typename Finder>
+__device__ inline void code_rows(const coder_params &params)
+{
+    constexpr unsigned LEN = Finder::LEN;
+    const book_table &table = params.table;
+    const bool shared = table.count == 1;
+    char *books = reinterpret_cast<char *>(coder_memory) + STAGE_BYTES;
+    const coder_job job(params);
+    if (shared)
+        start_copy(books, table.books, table.book_bytes + 4 * table.cells);
+    const stage residuals(params, coder_memory, job.row);
+    code_writer writer(params, job);
+#pragma unroll 1
+    for (uint32_t subspace = job.first; subspace < job.end; subspace += STAGE_VALUES / LEN) {
+        const unsigned pieces = min(job.end - subspace, STAGE_VALUES / LEN);
+        if (!shared) {
+            __syncthreads();
+            start_copy(books, table.books + size_t(subspace) * table.book_bytes,
+                       pieces * table.book_bytes);
+        }
+        residuals.load<LEN>(subspace * table.len, table.len);
+        if (!shared || subspace == job.first) {
+            copy_async_wait();
+            __syncthreads();
+        }
+#pragma unroll 1
+        for (unsigned place = 0; place < pieces; place++) {
+            const book<LEN> words{books + (shared ? 0 : place * table.book_bytes), table.codewords};
+            writer.put(Finder::nearest(table, words, residuals, place, subspace + place));
+        }
+    }
+    writer.finish();
+}
+
+/* For longer pieces, measures every distance in float32, 32 codewords at a time. */
+__device__ inline uint32_t nearest_plainly(const book_table &table, const stage &residuals,
+                                           uint32_t subspace)
+{
+    const book<4> words{table.books + size_t(table.count == 1 ? 0 : subspace) * table.book_bytes,
+                        table.codewords};
+    const float scale = words.header().scale;
+    uint32_t least = UINT32_MAX;
+    uint32_t nearest = 0;
+    for (uint32_t first = 0; first < table.codewords; first += LEAST_CODEWORDS) {
+        float sums[LEAST_CODEWORDS] = {};
+#pragma unroll 1
+        for (uint32_t at = 0; at < table.len; at += 4) {
+            if (at % STAGE_VALUES == 0)
+                residuals.load<STAGE_VALUES>(subspace * table.len + at,
+                                             min(table.len - at, uint32_t(STAGE_VALUES)));
+            const float4 residual = residuals.four_values(lane_id(), at % STAGE_VALUES / 4) * scale;
+            const piece<4> *runs = words.runs() + (at / 4 * table.codewords + first);
+#pragma unroll
+            for (unsigned i = 0; i < LEAST_CODEWORDS; i++)
+                sums[i] = add_squares(sums[i], residual - load_four(runs[i].items));
+        }
+#pragma unroll
+        for (unsigned i = 0; i < LEAST_CODEWORDS; i++) {
+            nearest = __float_as_uint(sums[i]) < least ? first + i : nearest;
+            least = min(least, __float_as_uint(sums[i]));
+        }
+    }
+    return nearest;
+}
+
+extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 1)
+    vpq_code_plain(const __grid_constant__ coder_params params)
+{
+    const coder_job job(params);
+    const stage residuals(params, coder_memory, job.row);
+    code_writer writer(params, job);
+    for (uint32_t subspace = job.first; subspace < job.end; subspace++)
+        writer.put(nearest_plainly(params.table, residuals, subspace));
+    writer.finish();
+}
+
+#define DEFINE_CODER(name, finder, blocks)                                                         \
+    extern "C" __global__ void __launch_bounds__(VPQ_THREADS, blocks)                              \
+        vpq_code_##name(const __grid_constant__ coder_params params)                               \
+    {                                                                                              \
+        code_rows<finder>(params);                                                                 \
+    }
+
+DEFINE_CODER(cells_1, cell_finder<1>, 4)
+DEFINE_CODER(cells_2, cell_finder<2>, 4)
+DEFINE_CODER(tensor_4, tensor_finder<4>, 3)
+DEFINE_CODER(tensor_8, tensor_finder<8>, 2)
+DEFINE_CODER(tensor_16, tensor_finder<16>, 1)

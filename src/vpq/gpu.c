@@ -1,0 +1,87 @@
+/* vpq on a GPU: the device's copy of a quantiser, and the table of calls. */
+#include "vpq/gpu.h"
+
+#include "core/alloc.h"
+#include "core/error.h"
+
+#include <stdlib.h>
+
+static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_state *state)
+{
+    const struct vpq_model *model = state->model;
+    const int64_t count = model->book_stride ? model->pq_dim : 1;
+    const int64_t plain_bytes =
+        count * vpq_codewords(model) * model->pq_len * (int64_t)sizeof(float);
+    state->books = book_table_plan(count, vpq_codewords(model), model->pq_len, true);
+    const int64_t center_bytes = center_table_bytes(model->n_centers, model->dim);
+    const int64_t book_bytes = book_table_bytes(&state->books);
+    TRY(gpu_alloc(stream, GPU_DEVICE_MEMORY, (size_t)(center_bytes + book_bytes + plain_bytes),
+                  &state->tables));
+    char *centers = state->tables;
+    char *books = centers + center_bytes;
+    char *plain = books + book_bytes;
+    TRY(center_table_make(stream, model->centers, model->n_centers, model->dim, centers,
+                          &state->centers));
+    TRY(book_table_make(stream, model->books, vpq_codewords(model), books, &state->books));
+    TRY(gpu_copy(stream, plain, model->books, (size_t)plain_bytes));
+    state->quantiser = (struct quantiser){
+        .centers = state->centers.centers,
+        .mean = state->centers.mean,
+        .books = (float *)plain,
+        .dim = (uint32_t)model->dim,
+        .width = state->centers.width,
+        .n_centers = (uint32_t)model->n_centers,
+        .pq_dim = (uint32_t)model->pq_dim,
+        .len = (uint32_t)model->pq_len,
+        .bits = (uint32_t)model->pq_bits,
+        .book_stride = (uint32_t)model->book_stride,
+        .scale = model->scale,
+        .l2 = model->metric == RAFTER_METRIC_L2,
+    };
+    return gpu_wait(stream);
+}
+
+/* The queue that opened it may be gone. Freeing device memory waits for all streams. */
+static void close_state(void *opened)
+{
+    struct vpq_gpu_state *state = opened;
+    const struct gpu_stream *stream = &state->pipeline.lanes[0].stream;
+    gpu_free(stream, GPU_DEVICE_MEMORY, state->tables);
+    listing_free(stream, &state->listing);
+    pipeline_close(&state->pipeline);
+    free(state);
+}
+
+static rafter_status open_state(const rafter_queue *queue, const struct vpq_model *model,
+                                void **opened)
+{
+    TRY(gpu_require_ampere(&queue->stream.gpu, "vpq"));
+    struct vpq_gpu_state *state = host_alloc(1, sizeof *state);
+    if (!state)
+        return RAFTER_ERROR_MEMORY;
+    *state = (struct vpq_gpu_state){.model = model};
+    rafter_status status = pipeline_open(&state->pipeline, &queue->stream.gpu);
+    if (status == RAFTER_OK)
+        status = upload(&state->pipeline.lanes[0].stream, state);
+    if (status == RAFTER_OK)
+        *opened = state;
+    else
+        close_state(state);
+    return status;
+}
+
+const struct vpq_backend vpq_gpu = {
+    .open = open_state,
+    .close = close_state,
+    .encode_scratch = vpq_gpu_encode_scratch,
+    .encode = vpq_gpu_encode,
+    .decode = vpq_gpu_decode,
+    .update_lists = vpq_gpu_update_lists,
+    .search = vpq_gpu_search,
+    .gather = vpq_gpu_gather,
+    .kmeans_open = vpq_gpu_kmeans_open,
+    .kmeans_close = vpq_gpu_kmeans_close,
+    .kmeans_tally = vpq_gpu_kmeans_tally,
+    .kmeans_fetch = vpq_gpu_kmeans_fetch,
+    .kmeans_subtract = vpq_gpu_kmeans_subtract,
+};

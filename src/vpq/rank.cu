@@ -1,0 +1,118 @@
+/* Turns a query's candidates into its results.
+ *
+ * A block owns a query. It keeps the best of its parts' candidates, scores each in double precision
+ * by its decoded row or the original, and sorts them. Bound by latency. */
+#include "vpq/keys.cuh"
+#include "vpq/rows.cuh"
+#include "vpq/search_records.h"
+
+#include <cfloat>
+
+/* What a score is multiplied by to be a cost, which stays in float32's range at any scale. */
+__device__ inline double cost_factor(const quantiser &model)
+{
+    return model.l2 ? double(model.scale) * model.scale : -double(model.scale);
+}
+
+/* For a whole warp. */
+template <typename Read>
+__device__ inline double score(const search_params &params, Read read, bool normalise, bool &bad)
+{
+    const float *query = row_of(params.queries, blockIdx.x);
+    double sum = 0;
+    double squares = 0;
+    for (uint32_t i = lane_id(); i < params.model.dim; i += WARP) {
+        const double value = read(i);
+        sum += params.model.l2 ? (query[i] - value) * (query[i] - value) : query[i] * value;
+        squares += value * value;
+    }
+    bad = !isfinite(squares);
+    return lanes_sum(sum) * (normalise ? unit_factor(lanes_sum(squares)) : 1);
+}
+
+__device__ inline double score_row(const search_params &params, uint32_t position)
+{
+    const quantiser &model = params.model;
+    bool bad = false;
+    if (params.refine.data) {
+        double found = 0;
+        with_row(params.refine, position,
+                 [&](auto read) { found = score(params, read, params.normalise, bad); });
+        note_bad_row(params.site, position, bad);
+        return found;
+    }
+    const uint32_t slot = params.lists.slots[position];
+    const uint32_t *row = params.lists.groups +
+                          uint64_t(slot / GROUP_ROWS) * params.lists.lines * GROUP_ROWS +
+                          slot % GROUP_ROWS;
+    const auto word_at = [&](uint32_t line) { return row[uint64_t(line) * GROUP_ROWS]; };
+    const auto byte_at = [&](uint32_t at) {
+        return word_at(LINE_CODES + at / 4) >> at % 4 * 8 & 0xff;
+    };
+    const float *center = model.centers + uint64_t(word_at(LINE_LABEL)) * model.width;
+    return score(
+        params, [&](uint32_t i) { return center[i] + codeword_value(model, i, byte_at); }, false,
+        bad);
+}
+
+/* A bitonic sort that only ever moves the lesser key down, so that those past count need not exist.
+ */
+__device__ inline void sort(uint64_t *keys, uint32_t count)
+{
+    for (uint32_t run = 2; run / 2 < count; run *= 2)
+        for (uint32_t gap = run / 2; gap > 0; gap /= 2) {
+            for (uint32_t i = threadIdx.x; i < count; i += VPQ_THREADS) {
+                const uint32_t other = i ^ (gap == run / 2 ? run - 1 : gap);
+                if (i < other && other < count && keys[other] < keys[i]) {
+                    const uint64_t lesser = keys[other];
+                    keys[other] = keys[i];
+                    keys[i] = lesser;
+                }
+            }
+            __syncthreads();
+        }
+}
+
+__device__ inline void write_result(const search_params &params, uint32_t place, uint64_t key)
+{
+    const uint64_t at = uint64_t(blockIdx.x) * params.k + place;
+    const auto position = uint32_t(key);
+    if (key == NO_KEY) {
+        params.scores[at] = params.model.l2 ? FLT_MAX : -FLT_MAX;
+        params.ids[at] = -1;
+        return;
+    }
+    params.scores[at] = __fadd_rn(float(cost_of(key) * __drcp_rn(cost_factor(params.model))), 0);
+    params.ids[at] = params.lists.ids ? params.lists.ids[position] : position;
+}
+
+extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 4)
+    vpq_rank(const __grid_constant__ search_params params)
+{
+    __shared__ uint64_t keys[VPQ_MAX_CANDIDATES];
+    __shared__ selection least;
+    __shared__ uint32_t count;
+    const uint32_t offered = params.parts * params.candidates;
+    const uint64_t *given = params.keys + uint64_t(blockIdx.x) * offered;
+    if (threadIdx.x == 0)
+        count = 0;
+    __syncthreads();
+    const uint64_t bound =
+        least.bound([&](uint32_t i) { return given[i]; }, offered, params.candidates);
+    for (uint32_t i = threadIdx.x; i < offered; i += VPQ_THREADS)
+        if (given[i] <= bound)
+            keys[atomicAdd(&count, 1)] = given[i];
+    __syncthreads();
+    for (uint32_t i = warp_id(); i < count; i += VPQ_WARPS) {
+        const auto position = uint32_t(keys[i]);
+        const uint64_t key =
+            key_of(float(score_row(params, position) * cost_factor(params.model)), position);
+        __syncwarp();
+        if (lane_id() == 0)
+            keys[i] = key;
+    }
+    __syncthreads();
+    sort(keys, count);
+    for (uint32_t i = threadIdx.x; i < params.k; i += VPQ_THREADS)
+        write_result(params, i, i < count ? keys[i] : NO_KEY);
+}

@@ -1,0 +1,144 @@
+/* Turns leads into labels.
+ *
+ * A thread owns a row, and most rows have one centre in the running. For each of the others, the
+ * whole warp measures the distances to those that are, in float32. Bound by latency. */
+#include "vpq/leads.cuh"
+
+/* A longer row may have overflowed float16, so its leads say nothing. */
+constexpr float LONGEST_ROW = 65000;
+constexpr uint32_t COLUMNS_MASK = (1U << GROUP_CENTERS) - 1;
+
+/* The nearest of the centres that a warp has measured so far, or the first of equals. */
+struct contest {
+    const center_table &table;
+    const float *row;
+    uint32_t least = UINT32_MAX; /* The bits of a distance, so that a NaN is one too. */
+    uint32_t label = 0;
+
+    /* Measures those of a group that the mask names, two at a time. */
+    __device__ void enter(uint32_t group, uint32_t mask)
+    {
+        constexpr unsigned LANES = WARP / 2;
+        while (mask != 0) {
+            const uint32_t rest = mask & (mask - 1);
+            const uint32_t own = lane_id() >= LANES && rest != 0 ? rest : mask;
+            const uint32_t center = min(group + __ffs(int(own)) - 1, table.count - 1);
+            const float *values = table.centers + uint64_t(center) * table.width;
+            float sum = 0;
+#pragma unroll 4
+            for (uint32_t i = lane_id() % LANES * 4; i < table.width; i += LANES * 4)
+                sum = add_squares(sum, (load_four(row + i) - load_four(values + i)) * table.scale);
+            const uint32_t distance = __float_as_uint(lanes_sum(sum, LANES));
+            if (distance < least || (distance == least && center < label)) {
+                least = distance;
+                label = center;
+            }
+            mask = rest & (rest - 1);
+        }
+    }
+
+    /* Enters the group at this place in each band up to end. */
+    __device__ void enter_bands(uint32_t group, uint32_t end, uint32_t mask)
+    {
+        for (; group < end; group += BAND_CENTERS)
+            enter(group, mask);
+    }
+
+    __device__ uint32_t winner() const
+    {
+        return warp_min(least == warp_min(least) ? label : UINT32_MAX);
+    }
+};
+
+__device__ inline lead lead_of(const assign_params &params, uint32_t row, uint32_t number)
+{
+    return params.leads[(uint64_t(number / ROW_THREADS) * params.x.count + row) * ROW_THREADS +
+                        number % ROW_THREADS];
+}
+
+/* The first centre of a lead's group in this band. */
+__device__ inline uint32_t group_of(const assign_params &params, uint32_t number, uint32_t band)
+{
+    return number / ROW_THREADS * params.part_centers + number % ROW_THREADS * GROUP_CENTERS +
+           (band & BAND_MASK) * BAND_CENTERS;
+}
+
+__device__ inline uint32_t follow_leads(const assign_params &params, uint32_t row, int threshold)
+{
+    contest centers{params.table, row_of(params.x, row)};
+    for (uint32_t first = 0; first < params.parts * ROW_THREADS; first += WARP) {
+        const lead own = first + lane_id() < params.parts * ROW_THREADS
+                             ? lead_of(params, row, first + lane_id())
+                             : lead();
+        for (uint32_t lanes = __ballot_sync(ALL_LANES, own.best >= threshold); lanes != 0;
+             lanes &= lanes - 1) {
+            const int lane = __ffs(int(lanes)) - 1;
+            const uint32_t number = first + lane;
+            const uint32_t best = __shfl_sync(ALL_LANES, own.best, lane);
+            const uint32_t rivals = __shfl_sync(ALL_LANES, own.rivals, lane);
+            if (rivals & LEAD_CROWDED) {
+                const uint32_t end = (number / ROW_THREADS + 1) * params.part_centers;
+                centers.enter_bands(group_of(params, number, 0), min(end, params.table.count),
+                                    rivals & COLUMNS_MASK);
+                continue;
+            }
+            centers.enter(group_of(params, number, best), rivals & COLUMNS_MASK);
+            if (rivals & LEAD_SECOND)
+                centers.enter(group_of(params, number, rivals >> GROUP_CENTERS),
+                              rivals & COLUMNS_MASK);
+        }
+    }
+    return centers.winner();
+}
+
+__device__ inline uint32_t try_all(const assign_params &params, uint32_t row)
+{
+    contest centers{params.table, row_of(params.x, row)};
+    bool bad = false;
+    for (uint32_t i = lane_id(); i < params.x.width; i += WARP)
+        bad |= !isfinite(centers.row[i]);
+    note_bad_row(params.site, row, bad);
+    if (__any_sync(ALL_LANES, bad))
+        return 0;
+    for (uint32_t group = 0; group < params.table.count; group += GROUP_CENTERS)
+        centers.enter(group, COLUMNS_MASK);
+    return centers.winner();
+}
+
+extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
+    vpq_settle(const __grid_constant__ assign_params params)
+{
+    const uint32_t place = blockIdx.x * VPQ_THREADS + threadIdx.x;
+    const uint32_t row = min(place, params.x.count - 1);
+    const float length = params.lengths[row];
+    lead first = {};
+    int second = 0;
+    uint32_t number = 0;
+#pragma unroll 4
+    for (uint32_t i = 0; i < params.parts * ROW_THREADS; i++) {
+        const lead next = lead_of(params, row, i);
+        second = max(second, min(first.best, next.best));
+        if (next.best > first.best) {
+            first = next;
+            number = i;
+        }
+    }
+    const int threshold =
+        length < LONGEST_ROW ? running_threshold(params.table, length, first.best) : 0;
+    const uint32_t columns = first.rivals & COLUMNS_MASK;
+    const bool doubtful = second >= threshold || first.rivals & LEAD_SECOND || __popc(columns) > 1;
+    uint32_t label = group_of(params, number, first.best) + __ffs(int(columns)) - 1;
+    for (uint32_t lanes = __ballot_sync(ALL_LANES, doubtful && place == row); lanes != 0;
+         lanes &= lanes - 1) {
+        const int lane = __ffs(int(lanes)) - 1;
+        const uint32_t their_row = place - lane_id() + lane;
+        const int their_threshold = __shfl_sync(ALL_LANES, threshold, lane);
+        const uint32_t found = their_threshold > 0
+                                   ? follow_leads(params, their_row, their_threshold)
+                                   : try_all(params, their_row);
+        if (int(lane_id()) == lane)
+            label = found;
+    }
+    if (place == row)
+        params.labels[row] = label;
+}
