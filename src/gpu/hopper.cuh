@@ -103,6 +103,15 @@ __device__ inline void prefetch_map(const tensor_map &map)
     asm volatile("prefetch.tensormap [%0];" ::"l"(&map));
 }
 
+/* Copies a run of bytes. Its size and both its places are multiples of 16. */
+__device__ inline void load_run(uint32_t to, const void *from, unsigned bytes, uint32_t barrier)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes"
+                 " [%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier)
+                 : "memory");
+}
+
 /* Copies the box whose first element is at this place along this line. */
 __device__ inline void load_box(uint32_t to, const tensor_map &map, uint32_t line, uint32_t place,
                                 uint32_t barrier)

@@ -28,6 +28,13 @@ __device__ inline uint64_t wgmma_descriptor(uint32_t shared)
     return (shared & 0x3ffff) / 16 | NEXT_BOX << 16 | NEXT_8_LINES << 32 | SWIZZLE_128_BYTES << 62;
 }
 
+/* For an operand that is not swizzled, and lies as [16 bytes of k][line]. */
+__device__ inline uint64_t wgmma_plain_descriptor(uint32_t shared, uint32_t lines)
+{
+    constexpr uint64_t NEXT_8_LINES = 8;
+    return ((shared & 0x3ffff) / 16 | lines << 16) | NEXT_8_LINES << 32;
+}
+
 /* What to add to a descriptor to reach the next instruction's part of k. */
 template <bool ALONG_K>
 constexpr unsigned WGMMA_ADVANCE = (ALONG_K ? WGMMA_DEPTH_BYTES : 16 * BOX_LINE_BYTES) / 16;
@@ -125,13 +132,19 @@ WGMMA_DEFINE(256, "%128, %129", "%130", ", %131, %132")
 /* NOLINTEND(bugprone-branch-clone) */
 
 /* For float16 with a in registers, where each warp has 16 rows as gpu/mma.cuh has x. */
-__device__ inline void wgmma(float (&sums)[64], const uint32_t (&a)[4], uint64_t b, bool accumulate)
-{
-    asm volatile("{ .reg .pred add; setp.ne.b32 add, %69, 0;\n"
-                 "  wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 {" WGMMA_SUMS_128
-                 "}, {%64, %65, %66, %67}, %68, add, 1, 1, 0; }"
-                 : WGMMA_BIND_128
-                 : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b), "r"(unsigned(accumulate)));
-}
+#define WGMMA_DEFINE_HELD(n, operands, add)                                                        \
+    __device__ inline void wgmma(float (&sums)[(n) / 2], const uint32_t (&a)[4], uint64_t b,       \
+                                 bool accumulate)                                                  \
+    {                                                                                              \
+        asm volatile("{ .reg .pred add; setp.ne.b32 add, " add ", 0;\n"                            \
+                     "  wgmma.mma_async.sync.aligned.m64n" #n "k16.f32.f16.f16 {" WGMMA_SUMS_##n   \
+                     "}, " operands ", add, 1, 1, 0; }"                                            \
+                     : WGMMA_BIND_##n                                                              \
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b),                         \
+                       "r"(unsigned(accumulate)));                                                 \
+    }
+
+WGMMA_DEFINE_HELD(64, "{%32, %33, %34, %35}, %36", "%37")
+WGMMA_DEFINE_HELD(128, "{%64, %65, %66, %67}, %68", "%69")
 
 #endif

@@ -44,7 +44,8 @@ struct book {
 #pragma unroll 1
         for (uint32_t lanes = __ballot_sync(ALL_LANES, doubtful); lanes != 0; lanes &= lanes - 1) {
             const unsigned lane = __ffs(int(lanes)) - 1;
-            const piece<LEN> residual = residuals.read<LEN>(lane, place, header().scale);
+            const piece<LEN> residual =
+                residuals.read<LEN>(stage::line_of(lane), place, header().scale);
             uint32_t least = UINT32_MAX;
             uint32_t nearest = 0;
 #pragma unroll 1

@@ -25,7 +25,7 @@ struct cell_finder {
                                        const stage &residuals, unsigned place, uint32_t subspace)
     {
         const book_header header = words.header();
-        const piece<LEN> residual = residuals.read<LEN>(lane_id(), place, header.scale);
+        const piece<LEN> residual = residuals.read<LEN>(residuals.own_line, place, header.scale);
         const float half_side = 0.5F * float(table.side);
         bool inside = true;
         uint32_t cell = 0;

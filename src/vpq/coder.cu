@@ -3,10 +3,11 @@
  * A thread owns a row for a span of subspaces, gathers its codes in a register, and writes them a
  * word at a time. The books of the staged subspaces are in shared memory; a shared one is loaded
  * once. Bound by memory for cells, and otherwise by integer minima and shared memory. */
+#include "gpu/hopper.cuh"
 #include "vpq/cells.cuh"
 #include "vpq/tensor.cuh"
 
-extern __shared__ float4 coder_memory[];
+extern __shared__ __align__(128) float4 coder_memory[];
 
 #ifdef VPQ_BYTE_WRITES
 using code_unit = uint8_t;
@@ -100,6 +101,8 @@ __device__ inline void code_rows(const coder_params &params)
         residuals.load<LEN>(subspace * table.len, table.len);
         if (!shared || subspace == job.first) {
             copy_async_wait();
+            if constexpr (ON_HOPPER && LEN >= 4)
+                engine_fence();
             __syncthreads();
         }
 #pragma unroll 1
@@ -127,7 +130,8 @@ __device__ inline uint32_t nearest_plainly(const book_table &table, const stage 
             if (at % STAGE_VALUES == 0)
                 residuals.load<STAGE_VALUES>(subspace * table.len + at,
                                              min(table.len - at, uint32_t(STAGE_VALUES)));
-            const float4 residual = residuals.four_values(lane_id(), at % STAGE_VALUES / 4) * scale;
+            const float4 residual =
+                residuals.at<float4>(residuals.own_line, at % STAGE_VALUES / 4) * scale;
             const piece<4> *runs = words.runs() + (at / 4 * table.codewords + first);
 #pragma unroll
             for (unsigned i = 0; i < LEAST_CODEWORDS; i++)
@@ -164,4 +168,4 @@ DEFINE_CODER(cells_1, cell_finder<1>, 4)
 DEFINE_CODER(cells_2, cell_finder<2>, 4)
 DEFINE_CODER(tensor_4, tensor_finder<4>, 3)
 DEFINE_CODER(tensor_8, tensor_finder<8>, 2)
-DEFINE_CODER(tensor_16, tensor_finder<16>, 1)
+DEFINE_CODER(tensor_16, tensor_finder<16>, ON_HOPPER ? 2 : 1)

@@ -53,24 +53,15 @@ static struct operand operand_of(const uint16_t *halves, int64_t rows, uint32_t 
         {(char *)halves, depth * (int64_t)sizeof *halves, (uint32_t)rows, depth}, true};
 }
 
-static struct operand centers_of(const struct center_table *table)
-{
-    return operand_of(table->halves, round_up(table->count, PRODUCT_CENTERS), table->depth);
-}
-
 static rafter_status launch_sweep(const struct gpu_stream *stream,
                                   const struct assign_params *assign)
 {
-    struct sweep_params params = {.assign = *assign};
-    const struct operand centers = centers_of(&assign->table);
-    TRY(IN_CONTEXT(&stream->gpu, tensor_map_make(&params.halves, &centers.lines, sizeof(uint16_t),
-                                                 SWEEP_CENTERS)));
     const struct gpu_grid grid = {
         .blocks = min64(ceil_div(assign->x.count, SWEEP_ROWS), stream->gpu.multiprocessors),
         .threads = SWEEP_THREADS,
         .shared_bytes = HOPPER_SHARED_BYTES};
     return gpu_launch(stream, &sweep_kernels[(assign->x.width - 1) / SWEEP_WIDTH_STEP], grid,
-                      &params);
+                      assign);
 }
 
 /* A pair of blocks shares a tile of centres. A band of rows stays in L2 while all the centres pass.
@@ -86,7 +77,8 @@ static rafter_status launch_product(const struct gpu_stream *stream,
                                               assign->table.depth / DEPTH_STEP, wave),
                     .pairing = SHARING_X},
         .assign = *assign};
-    const struct operand centers = centers_of(&assign->table);
+    const struct operand centers = operand_of(
+        assign->table.halves, (int64_t)assign->parts * PRODUCT_CENTERS, assign->table.depth);
     const struct operand rows = operand_of(assign->halves, assign->x.count, assign->table.depth);
     TRY(IN_CONTEXT(&stream->gpu,
                    hopper_product_map(&params.product, &centers, &rows, sizeof(uint16_t),

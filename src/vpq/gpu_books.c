@@ -20,7 +20,7 @@ static struct gpu_kernel coder_kernels[CODERS] = {
 };
 
 enum {
-    FRAGMENT_VALUE_BYTES = 8,
+    HALVES_VALUE_BYTES = 8,
     MAX_EXPONENT = 126,
     /* With fewer, the last of them would run on a part of the card for much of the time. */
     LEAST_BLOCKS_PER_PROCESSOR = 24,
@@ -44,7 +44,7 @@ static int64_t padded_len(enum coder coder, int64_t len)
 static int64_t book_bytes(enum coder coder, int64_t codewords, int64_t len)
 {
     const int64_t value_bytes =
-        (int64_t)sizeof(float) + (uses_tensors(coder) ? FRAGMENT_VALUE_BYTES : 0);
+        (int64_t)sizeof(float) + (uses_tensors(coder) ? HALVES_VALUE_BYTES : 0);
     return (int64_t)sizeof(struct book_header) + codewords * padded_len(coder, len) * value_bytes;
 }
 
@@ -92,28 +92,26 @@ static uint32_t take_half(double *rest, double unit)
     return half;
 }
 
-/* The other side of tensor_finder::split. A band of 32 codewords has, for each step of 4 values,
- * two loads of 16 bytes a lane, with the operands of two instructions each. */
-static void make_fragments(const struct book_table *table, const float *words, uint32_t *fragments)
+/* The other side of tensor_finder::split, as [8 halves][codeword]. Of every 32 places, 8j + 2q + e
+ * has codeword 8q + 2j + e, so that a thread's sums are those of a group. */
+static void make_halves(const struct book_table *table, const float *words, uint32_t *pairs)
 {
     const int64_t steps = padded_len(table->coder, table->len) / 4;
     for (int64_t code = 0; code < table->codewords; code++) {
-        const int64_t block = code % 8 / 2;
-        const int64_t column = code % 32 / 8 * 2 + code % 2;
+        const int64_t place = (code & ~30) | (code & 6) << 2 | (code & 24) >> 2;
         double squares = 0;
         for (int64_t i = 0; i < 4 * steps; i++) {
             const double value = words[(i / 4 * table->codewords + code) * 4 + i % 4];
             squares += value * value;
         }
         for (int64_t i = 0; i < 4 * steps; i++) {
-            const int64_t load = (code / 32 * steps + i / 4) * 2 + block / 2;
-            uint32_t *to = fragments + (load * 32 + column * 4 + i % 4) * 4 + block % 2 * 2;
+            uint32_t *to = pairs + (i / 4 * 2 * table->codewords + place) * 4 + i % 4;
             double value = -2 * words[(i / 4 * table->codewords + code) * 4 + i % 4];
             uint32_t spare = i == 3 ? float_to_float16(SHIFT_FACTOR) : 0;
             if (i < 3)
                 spare = take_half(&squares, i == 0 ? NORM_FACTOR : 1);
             to[0] = take_half(&value, 1) * 0x10001;
-            to[1] = take_half(&value, 1) | spare << 16;
+            to[4 * (size_t)table->codewords] = take_half(&value, 1) | spare << 16;
         }
     }
 }
@@ -142,7 +140,7 @@ static void make_book(void *context, int64_t number)
                 i < table->len ? word[i] * header->scale : 0;
     }
     if (uses_tensors(table->coder))
-        make_fragments(table, words, (uint32_t *)(words + table->codewords * len));
+        make_halves(table, words, (uint32_t *)(words + table->codewords * len));
     if (uses_cells(table->coder))
         vpq_make_cells(table, words, (int)job->codewords, header,
                        (uint32_t *)(job->image + (size_t)table->count * table->book_bytes) +

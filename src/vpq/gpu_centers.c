@@ -16,7 +16,8 @@ enum { CENTER_EXPONENT = 4, MAX_EXPONENT = 126 };
 /* The table's sizes, and the offsets of its parts. The centres are first. */
 struct center_layout {
     int64_t width, depth, padded;
-    int64_t mean, terms, halves, bytes;
+    int64_t tile_step, row_step, run_step;
+    int64_t mean, terms, lengths, halves, bytes;
 };
 
 static struct center_layout lay_out(int64_t count, int64_t dim)
@@ -26,7 +27,11 @@ static struct center_layout lay_out(int64_t count, int64_t dim)
                                    .padded = round_up(count, PRODUCT_CENTERS)};
     layout.mean = round_up(count * layout.width * (int64_t)sizeof(float), BOX_LINE_BYTES);
     layout.terms = layout.mean + layout.depth * (int64_t)sizeof(float);
-    layout.halves = layout.terms + layout.padded * (int64_t)sizeof(float);
+    layout.lengths = layout.terms + layout.padded * (int64_t)sizeof(float);
+    layout.halves = layout.lengths + layout.padded * (int64_t)sizeof(float);
+    layout.tile_step = SWEEP_CENTERS * layout.depth;
+    layout.row_step = dim <= SWEEP_MAX_WIDTH ? 8 : layout.depth;
+    layout.run_step = dim <= SWEEP_MAX_WIDTH ? 8 * SWEEP_CENTERS : 8;
     layout.bytes = layout.halves + layout.padded * layout.depth * (int64_t)sizeof(uint16_t);
     return layout;
 }
@@ -40,7 +45,7 @@ struct center_job {
     const float *given;
     int64_t count, dim;
     struct center_layout layout;
-    float *centers, *mean, *terms;
+    float *centers, *mean, *terms, *lengths;
     uint16_t *halves;
     double spreads[VPQ_MAX_DIM / DEPTH_STEP];
     double scale;
@@ -85,44 +90,62 @@ static double choose_scale(const struct center_job *job)
 }
 
 /* Leaves each centre's squared length as its term. */
-static void round_band(void *context, int64_t band)
+static void round_tile(void *context, int64_t tile)
 {
     const struct center_job *job = context;
     const struct center_layout *layout = &job->layout;
-    uint16_t *band_halves = job->halves + band * BAND_CENTERS * layout->depth;
-    memset(band_halves, 0, (size_t)(BAND_CENTERS * layout->depth) * sizeof *band_halves);
-    for (int64_t i = 0; i < min64(BAND_CENTERS, job->count - band * BAND_CENTERS); i++) {
-        const int64_t center = band * BAND_CENTERS + i;
+    uint16_t *tile_halves = job->halves + tile * layout->tile_step;
+    memset(tile_halves, 0, (size_t)layout->tile_step * sizeof *tile_halves);
+    for (int64_t i = 0; i < min64(SWEEP_CENTERS, job->count - tile * SWEEP_CENTERS); i++) {
+        const int64_t center = tile * SWEEP_CENTERS + i;
         const float *given = job->given + center * job->dim;
-        uint16_t *halves = band_halves + (i % 8 / 2 * 8 + i / 8 * 2 + i % 2) * layout->depth;
+        uint16_t *halves =
+            tile_halves + ((i & ~30) | (i & 6) << 2 | (i & 24) >> 2) * layout->row_step;
         double squares = 0;
         for (int64_t j = 0; j < job->dim; j++) {
             const double moved = ((double)given[j] - job->mean[j]) * job->scale;
+            const int64_t place = (j & ~14) | (j & 2) << 2 | (j & 12) >> 1;
             squares += moved * moved;
-            halves[(j & ~14) | (j & 2) << 2 | (j & 12) >> 1] = float_to_float16((float)moved);
+            halves[(place >> 3) * layout->run_step + (place & 7)] = float_to_float16((float)moved);
         }
         job->terms[center] = (float)squares;
+        job->lengths[center] = (float)sqrt(squares);
         for (int64_t j = 0; j < layout->width; j++)
             job->centers[center * layout->width + j] = j < job->dim ? given[j] : 0;
     }
 }
 
+/* The longest centres are those of one row, so they tell how long rows are, unless they are far
+ * beyond the rest. A wrong guess only leaves more rows in doubt. */
+static void measure_lengths(const struct center_job *job, struct center_table *table)
+{
+    enum { FAR_BEYOND = 16 };
+    double squares = 0;
+    double logarithms = 0;
+    for (int64_t center = 0; center < job->count; center++) {
+        squares += job->terms[center];
+        logarithms += logf(job->lengths[center] + 0x1p-20F);
+        table->longest = fmaxf(table->longest, job->lengths[center]);
+    }
+    table->typical = (float)sqrt(squares / (double)job->count);
+    table->covered =
+        fminf(table->longest, FAR_BEYOND * (float)exp(logarithms / (double)job->count));
+    /* Each operand is rounded to 11 bits, and the tensor cores cut each sum short. */
+    table->slope = 0x1.08p-10F + 0x1p-26F * (float)table->depth;
+}
+
 /* Some centre's product with a row is not negative, since they have mean 0. So adding their mean
  * squared length to every term makes nearly every row's best score positive. */
-static void finish_terms(const struct center_job *job, struct center_table *table)
+static void finish_terms(const struct center_job *job, const struct center_table *table)
 {
-    double total = 0;
-    double most = 0;
-    for (int64_t center = 0; center < job->count; center++) {
-        total += job->terms[center];
-        most = fmax(most, job->terms[center]);
+    const double lift = (double)table->typical * table->typical + 1;
+    const double cover = (double)table->slope * table->covered;
+    for (int64_t center = 0; center < job->count; center++)
+        job->terms[center] = (float)(lift - job->terms[center] / 2 + cover * job->lengths[center]);
+    for (int64_t center = job->count; center < job->layout.padded; center++) {
+        job->terms[center] = -1;
+        job->lengths[center] = 0;
     }
-    const double typical = total / (double)job->count;
-    for (int64_t center = 0; center < job->layout.padded; center++)
-        job->terms[center] =
-            center < job->count ? (float)(typical + 1 - job->terms[center] / 2) : -1;
-    table->longest = (float)sqrt(most);
-    table->typical = (float)sqrt(typical);
 }
 
 rafter_status center_table_make(const struct gpu_stream *stream, const float *centers,
@@ -139,18 +162,24 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
                              .centers = (float *)image,
                              .mean = (float *)(image + layout.mean),
                              .terms = (float *)(image + layout.terms),
+                             .lengths = (float *)(image + layout.lengths),
                              .halves = (uint16_t *)(image + layout.halves)};
     parallel_for(layout.depth / DEPTH_STEP, layout.bytes, survey_columns, &job);
     job.scale = choose_scale(&job);
-    parallel_for(layout.padded / BAND_CENTERS, 4 * layout.bytes, round_band, &job);
+    parallel_for(layout.padded / SWEEP_CENTERS, 4 * layout.bytes, round_tile, &job);
     *table = (struct center_table){.centers = (float *)place,
                                    .mean = (float *)(place + layout.mean),
                                    .terms = (float *)(place + layout.terms),
+                                   .lengths = (float *)(place + layout.lengths),
                                    .halves = (uint16_t *)(place + layout.halves),
+                                   .tile_step = (uint32_t)layout.tile_step,
+                                   .row_step = (uint32_t)layout.row_step,
+                                   .run_step = (uint32_t)layout.run_step,
                                    .count = (uint32_t)count,
                                    .width = (uint32_t)layout.width,
                                    .depth = (uint32_t)layout.depth,
                                    .scale = (float)job.scale};
+    measure_lengths(&job, table);
     finish_terms(&job, table);
     const rafter_status status = gpu_copy(stream, place, image, (size_t)layout.bytes);
     free(image);

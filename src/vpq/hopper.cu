@@ -47,7 +47,7 @@ struct lead_epilogue {
                            ring<scoring_shape> & /*slots*/) const
     {
         lead_tracker trackers[2];
-        track(trackers, sums[0], params.table, part.row, 0);
+        track(trackers, sums[0], terms_at(params.table, part.row), 0);
         write_leads(trackers, params, part.row / PRODUCT_CENTERS,
                     part.col + threadIdx.x % WARPGROUP / WARP * 16 + lane_id() / ROW_THREADS);
     }
@@ -61,7 +61,7 @@ extern "C" __global__ void __launch_bounds__(HOPPER_PRODUCT_THREADS, 1)
 
 #define DEFINE_SWEEP(width)                                                                        \
     extern "C" __global__ void __launch_bounds__(SWEEP_THREADS, 1)                                 \
-        vpq_sweep_##width(const __grid_constant__ sweep_params params)                             \
+        vpq_sweep_##width(const __grid_constant__ assign_params params)                            \
     {                                                                                              \
         sweep<width>(params);                                                                      \
     }

@@ -13,16 +13,28 @@
 
 constexpr int BAND_MASK = (1 << BAND_BITS) - 1;
 
-/* The least score that may belong to a nearer centre than best does, for a row of this length.
+/* The first centre of the group that a lead's thread has in this band. */
+__device__ inline uint32_t group_of(const assign_params &params, uint32_t part, unsigned thread,
+                                    uint32_t band)
+{
+    return part * params.part_centers + (band & BAND_MASK) * BAND_CENTERS + thread * GROUP_CENTERS;
+}
+
+/* The least score that may belong to a nearer centre than the best score's, for a row of this
+ * length. The mask names the members of the group that may have that score.
  *
- * Rounding to float16 moves a product by 2^-10 of the two lengths' product, and each of two scores
- * may move. Summing adds a little, and so do subnormal halves, the terms' own rounding and the
- * band's bits. A centre over twice as long as the row, and then some, has no chance. */
-__device__ inline int running_threshold(const center_table &table, float length, int best)
+ * The best may be too high by its rounding and its cover. Another may be too low only if the row is
+ * longer than is covered, and has no chance if it is over twice as long as the row, and then some.
+ * Subnormal halves, the terms' own rounding and the band's bits add a little. */
+__device__ inline int running_threshold(const center_table &table, float length, int best,
+                                        uint32_t group, uint32_t mask)
 {
     const float reach = fminf(table.longest, 2.1F * length + 1.1F * table.typical);
-    const float margin = (0x1.08p-9F + 0x1p-25F * float(table.depth)) * length * reach +
-                         0x1p-17F * (length + reach) + 0x1p-21F * (reach * reach + 1);
+    const float own =
+        __popc(mask) == 1 ? __ldg(table.lengths + (group + __ffs(int(mask)) - 1)) : table.longest;
+    const float margin =
+        table.slope * ((length + table.covered) * own + fmaxf(length - table.covered, 0) * reach) +
+        0x1p-17F * (length + reach) + 0x1p-21F * (reach * reach + 1);
     return __float_as_int(__int_as_float(best) * (1 - 0x1p-14F) - margin) & ~BAND_MASK;
 }
 
@@ -55,36 +67,51 @@ struct lead_tracker {
         add_line(scores[1], band + 1);
     }
 
+    __device__ uint32_t columns_from(int least) const
+    {
+        uint32_t mask = 0;
+#pragma unroll
+        for (unsigned i = 0; i < GROUP_CENTERS; i++)
+            mask |= columns[i] >= least ? 1U << i : 0;
+        return mask;
+    }
+
     __device__ void write(const assign_params &params, uint32_t part, uint32_t row,
                           float length) const
     {
-        const int threshold = running_threshold(params.table, length, first);
-        uint32_t rivals = (second & BAND_MASK) << GROUP_CENTERS |
-                          (second >= threshold ? LEAD_SECOND : 0) |
-                          (third >= threshold ? LEAD_CROWDED : 0);
-#pragma unroll
-        for (unsigned i = 0; i < GROUP_CENTERS; i++)
-            rivals |= columns[i] >= threshold ? 1U << i : 0;
+        const uint32_t group = group_of(params, part, lane_id() % ROW_THREADS, first);
+        const uint32_t leaders = columns_from(first & ~BAND_MASK);
+        const int threshold = running_threshold(params.table, length, first, group, leaders);
+        const uint32_t rivals = columns_from(threshold) | (second & BAND_MASK) << GROUP_CENTERS |
+                                (second >= threshold ? LEAD_SECOND : 0) |
+                                (third >= threshold ? LEAD_CROWDED : 0) |
+                                leaders << LEAD_LEADERS_SHIFT;
         params.leads[(uint64_t(part) * params.x.count + row) * ROW_THREADS +
                      lane_id() % ROW_THREADS] = {first, rivals};
     }
 };
 
-/* Takes the products of a thread's two rows with the centres from this one on, which begin this
- * band of the part. They are in the order of gpu/wgmma.cuh. */
-template <unsigned COUNT>
-__device__ inline void track(lead_tracker (&rows)[2], const float (&sums)[COUNT],
-                             const center_table &table, uint32_t center, unsigned band)
+/* Reads four terms, at an offset from this centre's. */
+__device__ inline auto terms_at(const center_table &table, uint32_t center)
 {
-    const float *own_terms = table.terms + (center + lane_id() % ROW_THREADS * GROUP_CENTERS);
+    return [terms = table.terms + center](unsigned offset) { return load_four(terms + offset); };
+}
+
+/* Takes the products of a thread's two rows with the centres that begin this band of the part, in
+ * the order of gpu/wgmma.cuh. */
+template <unsigned COUNT, typename Terms>
+__device__ inline void track(lead_tracker (&rows)[2], const float (&sums)[COUNT], Terms four_terms,
+                             unsigned band)
+{
 #pragma unroll
     for (unsigned pair = 0; pair < COUNT / (2 * GROUP_CENTERS); pair += 2) {
         int scores[2][2][GROUP_CENTERS];
 #pragma unroll
         for (unsigned line = 0; line < 2; line++) {
-            const unsigned offset = (pair + line) * BAND_CENTERS;
-            const float4 low = load_four(own_terms + offset);
-            const float4 high = load_four(own_terms + offset + 4);
+            const unsigned offset =
+                (pair + line) * BAND_CENTERS + lane_id() % ROW_THREADS * GROUP_CENTERS;
+            const float4 low = four_terms(offset);
+            const float4 high = four_terms(offset + 4);
             const float terms[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
 #pragma unroll
             for (unsigned i = 0; i < 2 * GROUP_CENTERS; i++) {

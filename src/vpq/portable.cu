@@ -10,27 +10,29 @@ constexpr unsigned BLOCKS = PORTABLE_CENTERS / 8;
 
 using warp_sums = float[2][BLOCKS][4];
 
-__device__ inline uint4 load_share(const uint16_t *halves, uint32_t row, uint32_t depth,
-                                   uint32_t step)
+__device__ inline uint4 load_run(const uint16_t *halves)
 {
-    return __ldg(reinterpret_cast<const uint4 *>(halves + uint64_t(row) * depth + step) +
-                 lane_id() % ROW_THREADS);
+    return __ldg(reinterpret_cast<const uint4 *>(halves));
 }
 
 __device__ inline void multiply(warp_sums &sums, const assign_params &params, uint32_t row,
                                 uint32_t center)
 {
     const center_table &table = params.table;
+    const uint16_t *centers = table.halves + uint64_t(center / SWEEP_CENTERS) * table.tile_step +
+                              size_t(center % SWEEP_CENTERS * table.row_step);
 #pragma unroll 1
     for (uint32_t step = 0; step < table.width; step += STEP) {
+        const uint32_t run = step / 8 + lane_id() % ROW_THREADS;
         uint4 x[4];
 #pragma unroll
         for (unsigned i = 0; i < 4; i++)
-            x[i] =
-                load_share(params.halves, min(row + 8 * i, params.x.count - 1), table.depth, step);
+            x[i] = load_run(params.halves +
+                            uint64_t(min(row + 8 * i, params.x.count - 1)) * table.depth +
+                            size_t(8 * run));
 #pragma unroll
         for (unsigned block = 0; block < BLOCKS; block++) {
-            const uint4 w = load_share(table.halves, center + 8 * block, table.depth, step);
+            const uint4 w = load_run(centers + (8 * block * table.row_step + run * table.run_step));
 #pragma unroll
             for (unsigned i = 0; i < 4; i += 2) {
                 mma<__half>(sums[i / 2][block], {x[i].x, x[i + 1].x, x[i].y, x[i + 1].y}, w.x, w.y);
@@ -61,7 +63,8 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
 #pragma unroll
             for (unsigned j = 0; j < BLOCKS * 4; j++)
                 flat[j] = sums[i][j / 4][j % 4];
-            track(trackers[i], flat, params.table, center, (center - first) / BAND_CENTERS);
+            track(trackers[i], flat, terms_at(params.table, center),
+                  (center - first) / BAND_CENTERS);
         }
     }
     write_leads(trackers[0], params, part, first_row + line);

@@ -84,28 +84,36 @@ enum {
 
 struct lead {
     int32_t best; /* The bits of the best score, with its band in the lowest. */
-    /* Bit i: in some band, the group's centre i is in the running. Then come a second band, and the
-     * LEAD_ flags. */
+    /* Bit i: in some band, the group's centre i is in the running. Then come a second band, the
+     * flags, and a bit for each centre of the group that may have the best score. */
     uint32_t rivals;
 } __attribute__((aligned(8)));
 
 enum {
     LEAD_SECOND = 1 << (GROUP_CENTERS + BAND_BITS), /* The second band is in the running. */
     LEAD_CROWDED = LEAD_SECOND << 1,                /* So are others. */
+    LEAD_LEADERS_SHIFT = 24,
 };
 
 /* Of every 16 values in a row of halves, place 8h + 2q + e has value 4q + 2h + e: a thread's share
  * for the tensor cores is then 4 values in a run. Likewise, of every 32 rows, 8j + 2q + e has
  * centre 8q + 2j + e. There are centres up to a multiple of PRODUCT_CENTERS; the extra ones score
- * -1. */
+ * -1.
+ *
+ * Short centres lie in tiles of SWEEP_CENTERS, each as [8 values][row], and long ones in whole
+ * rows. The steps between tiles, rows and runs of 8 values count halves. */
 struct center_table {
     const float *centers; /* As given, width apart. */
     const float *mean;    /* [depth] */
-    const float *terms;
-    const uint16_t *halves; /* depth apart */
+    const float *terms, *lengths;
+    const uint16_t *halves;
+    uint32_t tile_step, row_step, run_step;
     uint32_t count, width, depth;
     float scale;
     float longest, typical; /* Of the scaled centres; the latter is a root mean square. */
+    /* Rounding moves a product by at most slope times the two lengths. For a row up to the covered
+     * length, the terms have been raised by that much, so no score is too low. */
+    float slope, covered;
 };
 
 struct assign_params {
@@ -119,11 +127,6 @@ struct assign_params {
     struct fault_site site;
 };
 
-struct sweep_params {
-    struct tensor_map halves;
-    struct assign_params assign;
-};
-
 struct product_params {
     struct hopper_product product;
     struct assign_params assign;
@@ -132,7 +135,7 @@ struct product_params {
 /* Coding
  *
  * A book is a header, then its scaled codewords as [piece][codeword][4], or [codeword][len] where
- * cells are used, and then any fragments for the tensor cores. A short one is repeated to have
+ * cells are used, and then any halves for the tensor cores. A short one is repeated to have
  * LEAST_CODEWORDS. The books are followed by any grids of cells. */
 /* All but the last pad a piece to 2^coder values. */
 enum coder {
@@ -166,6 +169,7 @@ enum {
  * evenly, where t = (v - middle) * sharpness. The grid ends where |t| is GRID_REACH. */
 struct book_header {
     float middle[2], sharpness[2], scale;
+    char padding[108]; /* The tensor cores read 128 bytes at once. */
 } __attribute__((aligned(16)));
 
 struct book_table {

@@ -8,44 +8,46 @@
 constexpr float LONGEST_ROW = 65000;
 constexpr uint32_t COLUMNS_MASK = (1U << GROUP_CENTERS) - 1;
 
-/* The nearest of the centres that a warp has measured so far, or the first of equals. */
+/* The nearest of the centres that a warp has entered, or the first of equals. */
 struct contest {
+    static constexpr unsigned LANES = WARP / 2; /* Two are measured at once. */
+
     const center_table &table;
     const float *row;
     uint32_t least = UINT32_MAX; /* The bits of a distance, so that a NaN is one too. */
     uint32_t label = 0;
+    uint32_t entered = 0, waiting = 0;
 
-    /* Measures those of a group that the mask names, two at a time. */
-    __device__ void enter(uint32_t group, uint32_t mask)
+    __device__ void measure()
     {
-        constexpr unsigned LANES = WARP / 2;
-        while (mask != 0) {
-            const uint32_t rest = mask & (mask - 1);
-            const uint32_t own = lane_id() >= LANES && rest != 0 ? rest : mask;
-            const uint32_t center = min(group + __ffs(int(own)) - 1, table.count - 1);
-            const float *values = table.centers + uint64_t(center) * table.width;
-            float sum = 0;
+        const float *values = table.centers + uint64_t(waiting) * table.width;
+        float sum = 0;
 #pragma unroll 4
-            for (uint32_t i = lane_id() % LANES * 4; i < table.width; i += LANES * 4)
-                sum = add_squares(sum, (load_four(row + i) - load_four(values + i)) * table.scale);
-            const uint32_t distance = __float_as_uint(lanes_sum(sum, LANES));
-            if (distance < least || (distance == least && center < label)) {
-                least = distance;
-                label = center;
-            }
-            mask = rest & (rest - 1);
+        for (uint32_t i = lane_id() % LANES * 4; i < table.width; i += LANES * 4)
+            sum = add_squares(sum, (load_four(row + i) - load_four(values + i)) * table.scale);
+        const uint32_t distance = __float_as_uint(lanes_sum(sum, LANES));
+        if (distance < least || (distance == least && waiting < label)) {
+            least = distance;
+            label = waiting;
         }
     }
 
-    /* Enters the group at this place in each band up to end. */
-    __device__ void enter_bands(uint32_t group, uint32_t end, uint32_t mask)
+    /* Enters the members that the mask names, of count groups that are step apart. */
+    __device__ void enter(uint32_t group, uint32_t mask, uint32_t count, uint32_t step)
     {
-        for (; group < end; group += BAND_CENTERS)
-            enter(group, mask);
+        for (; count > 0 && group < table.count; count--, group += step)
+            for (uint32_t rest = mask; rest != 0; rest &= rest - 1) {
+                if (entered % 2 <= lane_id() / LANES)
+                    waiting = min(group + __ffs(int(rest)) - 1, table.count - 1);
+                if (++entered % 2 == 0)
+                    measure();
+            }
     }
 
-    __device__ uint32_t winner() const
+    __device__ uint32_t winner()
     {
+        if (entered % 2 != 0)
+            measure();
         return warp_min(least == warp_min(least) ? label : UINT32_MAX);
     }
 };
@@ -54,13 +56,6 @@ __device__ inline lead lead_of(const assign_params &params, uint32_t row, uint32
 {
     return params.leads[(uint64_t(number / ROW_THREADS) * params.x.count + row) * ROW_THREADS +
                         number % ROW_THREADS];
-}
-
-/* The first centre of a lead's group in this band. */
-__device__ inline uint32_t group_of(const assign_params &params, uint32_t number, uint32_t band)
-{
-    return number / ROW_THREADS * params.part_centers + number % ROW_THREADS * GROUP_CENTERS +
-           (band & BAND_MASK) * BAND_CENTERS;
 }
 
 __device__ inline uint32_t follow_leads(const assign_params &params, uint32_t row, int threshold)
@@ -76,16 +71,15 @@ __device__ inline uint32_t follow_leads(const assign_params &params, uint32_t ro
             const uint32_t number = first + lane;
             const uint32_t best = __shfl_sync(ALL_LANES, own.best, lane);
             const uint32_t rivals = __shfl_sync(ALL_LANES, own.rivals, lane);
-            if (rivals & LEAD_CROWDED) {
-                const uint32_t end = (number / ROW_THREADS + 1) * params.part_centers;
-                centers.enter_bands(group_of(params, number, 0), min(end, params.table.count),
-                                    rivals & COLUMNS_MASK);
-                continue;
-            }
-            centers.enter(group_of(params, number, best), rivals & COLUMNS_MASK);
-            if (rivals & LEAD_SECOND)
-                centers.enter(group_of(params, number, rivals >> GROUP_CENTERS),
-                              rivals & COLUMNS_MASK);
+            const auto group = [&](uint32_t band) {
+                return group_of(params, number / ROW_THREADS, number % ROW_THREADS, band);
+            };
+            if (rivals & LEAD_CROWDED)
+                centers.enter(group(0), rivals & COLUMNS_MASK, params.part_centers / BAND_CENTERS,
+                              BAND_CENTERS);
+            else
+                centers.enter(group(best), rivals & COLUMNS_MASK, rivals & LEAD_SECOND ? 2 : 1,
+                              group(rivals >> GROUP_CENTERS) - group(best));
         }
     }
     return centers.winner();
@@ -100,8 +94,7 @@ __device__ inline uint32_t try_all(const assign_params &params, uint32_t row)
     note_bad_row(params.site, row, bad);
     if (__any_sync(ALL_LANES, bad))
         return 0;
-    for (uint32_t group = 0; group < params.table.count; group += GROUP_CENTERS)
-        centers.enter(group, COLUMNS_MASK);
+    centers.enter(0, 1, params.table.count, 1);
     return centers.winner();
 }
 
@@ -123,11 +116,16 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
             number = i;
         }
     }
-    const int threshold =
-        length < LONGEST_ROW ? running_threshold(params.table, length, first.best) : 0;
+    const uint32_t group = group_of(params, number / ROW_THREADS, number % ROW_THREADS, first.best);
+    const int threshold = length < LONGEST_ROW
+                              ? running_threshold(params.table, length, first.best, group,
+                                                  first.rivals >> LEAD_LEADERS_SHIFT)
+                              : 0;
     const uint32_t columns = first.rivals & COLUMNS_MASK;
     const bool doubtful = second >= threshold || first.rivals & LEAD_SECOND || __popc(columns) > 1;
-    uint32_t label = group_of(params, number, first.best) + __ffs(int(columns)) - 1;
+    uint32_t label = group + __ffs(int(columns)) - 1;
+    for (uint32_t i = 0; doubtful && i < params.x.width; i += BOX_LINE_BYTES / sizeof(float))
+        prefetch_to_l2(row_of(params.x, row) + i);
     for (uint32_t lanes = __ballot_sync(ALL_LANES, doubtful && place == row); lanes != 0;
          lanes &= lanes - 1) {
         const int lane = __ffs(int(lanes)) - 1;

@@ -10,18 +10,21 @@ template <unsigned LEN>
 using piece = vector<float, LEN>;
 
 struct stage {
-    const coder_params &params;
-    float4 *memory;
-    uint32_t first_row; /* Of the four that this lane helps to load. */
-    uint32_t labels[4];
+    static constexpr unsigned QUARTER_BYTES = 16 * WARP;
 
-    __device__ stage(const coder_params &given, float4 *block_memory, uint32_t own_row)
-        : params(given), memory(block_memory + size_t(warp_id() * (WARP * STAGE_VALUES / 4))),
-          first_row(own_row & ~3U)
+    const coder_params &params;
+    char *memory;
+    uint32_t first_row; /* Of the four that this lane helps to load. */
+    uint32_t own_line;  /* The place of its own. */
+    uint32_t label;
+
+    __device__ stage(const coder_params &given, void *block_memory, uint32_t own_row)
+        : params(given), memory(static_cast<char *>(block_memory)), first_row(own_row & ~3U),
+          own_line(line_of(lane_id())),
+          label(given.labels && own_row < given.x.count ? given.labels[own_row] : 0)
     {
-#pragma unroll
-        for (unsigned i = 0; i < 4; i++)
-            labels[i] = params.labels ? params.labels[row(i)] : 0;
+        /* Or the compiler would derive it again at each use. */
+        asm volatile("" : "+r"(own_line));
     }
 
     __device__ uint32_t row(unsigned i) const
@@ -30,27 +33,33 @@ struct stage {
     }
 
     /* The swizzle spreads over the banks both 8 rows in a run, and every fourth row. */
-    __device__ float4 &four_values(unsigned line, unsigned quarter) const
+    __device__ static uint32_t line_of(unsigned lane)
     {
-        return memory[quarter * WARP + (line ^ line / 8 ^ quarter)];
+        return warp_id() * 4 * QUARTER_BYTES + 16 * (lane ^ lane / 8);
     }
 
-    __device__ float value(unsigned line, unsigned i) const
+    /* The line of the four's row i. */
+    __device__ uint32_t fellow_line(unsigned i) const
     {
-        return reinterpret_cast<const float *>(&four_values(line, i / 4))[i % 4];
+        return own_line ^ 16 * (lane_id() % 4) ^ 16 * i;
     }
 
-    /* The piece at this place of a row, scaled. */
+    /* A line's value 4 quarter + i, and those after it. */
+    template <typename T>
+    __device__ T &at(uint32_t line, unsigned quarter, unsigned i = 0) const
+    {
+        return *reinterpret_cast<T *>(memory + (line ^ 4 * i ^ quarter * (QUARTER_BYTES + 16)));
+    }
+
+    /* The piece at this place of a line, scaled. */
     template <unsigned LEN>
-    __device__ piece<LEN> read(unsigned line, unsigned place, float scale) const
+    __device__ piece<LEN> read(uint32_t line, unsigned place, float scale) const
     {
         constexpr unsigned RUN = LEN < 4 ? LEN : 4;
         piece<LEN> found;
 #pragma unroll
         for (unsigned i = 0; i < LEN; i += RUN) {
-            const unsigned at = place * LEN + i;
-            const piece<RUN> run =
-                reinterpret_cast<const piece<RUN> *>(&four_values(line, at / 4))[at % 4 / RUN];
+            const piece<RUN> run = at<piece<RUN>>(line, (place * LEN + i) / 4, place * LEN % 4);
 #pragma unroll
             for (unsigned j = 0; j < RUN; j++)
                 found.items[i + j] = run.items[j] * scale;
@@ -58,37 +67,28 @@ struct stage {
         return found;
     }
 
-    __device__ void load_run(float4 (&residuals)[4], uint32_t column) const
+    /* Subtracts the centre from what read gives of a row. */
+    template <typename Read>
+    __device__ void load_with(Read read) const
     {
-        if (column >= params.x.width)
-            return;
+        float4 residuals[4];
 #pragma unroll
         for (unsigned i = 0; i < 4; i++)
-            residuals[i] = load_streaming(row_of(params.x, row(i)) + column);
-        if (!params.centers)
-            return;
+            residuals[i] = read(row_of(params.x, row(i)), true);
+        if (params.centers) {
 #pragma unroll
-        for (unsigned i = 0; i < 4; i++)
-            residuals[i] = residuals[i] - load_four(params.centers +
-                                                    uint64_t(labels[i]) * params.x.width + column);
-    }
-
-    /* For at most 4 values, at any alignment. */
-    __device__ void load_some(float4 (&residuals)[4], uint32_t column, int count) const
-    {
-        const int inside = min(count, int(params.x.width - column));
-#pragma unroll
-        for (unsigned i = 0; i < 4; i++) {
-            const auto residual = [&](int j) {
-                if (j >= inside)
-                    return 0.F;
-                const float x = __ldg(row_of(params.x, row(i)) + column + j);
-                return params.centers ? x - __ldg(params.centers +
-                                                  uint64_t(labels[i]) * params.x.width + column + j)
-                                      : x;
-            };
-            residuals[i] = {residual(0), residual(1), residual(2), residual(3)};
+            for (unsigned i = 0; i < 4; i++)
+                residuals[i] =
+                    residuals[i] -
+                    read(params.centers +
+                             uint64_t(__shfl_sync(ALL_LANES, label, int(i), 4)) * params.x.width,
+                         false);
         }
+        __syncwarp();
+#pragma unroll
+        for (unsigned i = 0; i < 4; i++)
+            at<float4>(fellow_line(i), lane_id() % 4) = residuals[i];
+        __syncwarp();
     }
 
     /* Loads pieces of len values from this column on, and pads each to LEN. Under 4, those are
@@ -96,18 +96,22 @@ struct stage {
     template <unsigned LEN>
     __device__ void load(uint32_t column, uint32_t len) const
     {
-        const unsigned quarter = lane_id() % 4;
-        float4 residuals[4] = {};
-        if (LEN < 4 || (len == LEN && column % 4 == 0))
-            load_run(residuals, column + 4 * quarter);
-        else
-            load_some(residuals, column + 4 * quarter / LEN * len + 4 * quarter % LEN,
-                      int(len - 4 * quarter % LEN));
-        __syncwarp();
-#pragma unroll
-        for (unsigned i = 0; i < 4; i++)
-            four_values(lane_id() / 4 * 4 + i, quarter) = residuals[i];
-        __syncwarp();
+        const unsigned place = lane_id() % 4 * 4;
+        if (LEN < 4 || (len == LEN && column % 4 == 0)) {
+            const uint32_t own = column + place;
+            load_with([&](const float *from, bool once) {
+                return own >= params.x.width ? float4()
+                       : once                ? load_streaming(from + own)
+                                             : load_four(from + own);
+            });
+            return;
+        }
+        const uint32_t own = column + place / LEN * len + place % LEN;
+        const int count = min(int(len - place % LEN), int(params.x.width - own));
+        load_with([&](const float *from, bool /*once*/) {
+            const auto value = [&](int i) { return i < count ? __ldg(from + own + i) : 0; };
+            return float4{value(0), value(1), value(2), value(3)};
+        });
     }
 };
 

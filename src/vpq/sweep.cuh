@@ -15,10 +15,11 @@ constexpr unsigned SWEEPERS = SWEEP_ROWS / WGMMA_BLOCK;
 /* Where the tiles lie. Each thread keeps its own place in the ring. */
 template <unsigned WIDTH>
 struct center_tiles {
-    static constexpr unsigned BOXES = (WIDTH + DEPTH_STEP - 1) / DEPTH_STEP;
-    static constexpr unsigned BOX_BYTES = SWEEP_CENTERS * BOX_LINE_BYTES;
-    static constexpr unsigned TILE_BYTES = BOXES * BOX_BYTES;
-    static constexpr unsigned SLOTS = (HOPPER_SHARED_BYTES - 512) / TILE_BYTES;
+    /* A tile's terms follow its halves. Loads from L1 would queue behind those of the rows. */
+    static constexpr unsigned HALVES_BYTES = SWEEP_CENTERS * WIDTH * sizeof(__half);
+    static constexpr unsigned TERMS_BYTES = SWEEP_CENTERS * sizeof(float);
+    static constexpr unsigned TILE_BYTES = HALVES_BYTES + TERMS_BYTES;
+    static constexpr unsigned SLOTS = HOPPER_SHARED_BYTES / (TILE_BYTES + 2 * BARRIER_BYTES);
     /* Fewer would tie the warpgroups to one pace, and more would ask more of L2. */
     static constexpr unsigned RING_SLOTS = 3;
 
@@ -63,49 +64,52 @@ struct center_tiles {
         }
     }
 
-    __device__ void load(const tensor_map &map, uint32_t tile, unsigned slot) const
+    __device__ void load(const center_table &table, uint32_t tile, unsigned slot) const
     {
         barrier_expect(full(slot), TILE_BYTES);
-#pragma unroll
-        for (unsigned box = 0; box < BOXES; box++)
-            load_box(data(slot) + box * BOX_BYTES, map, tile * SWEEP_CENTERS, box * DEPTH_STEP,
-                     full(slot));
+        load_run(data(slot), table.halves + uint64_t(tile) * table.tile_step, HALVES_BYTES,
+                 full(slot));
+        load_run(data(slot) + HALVES_BYTES, table.terms + size_t(tile * SWEEP_CENTERS), TERMS_BYTES,
+                 full(slot));
     }
 
-    __device__ void produce(const sweep_params &params)
+    __device__ void produce(const assign_params &params)
     {
 #pragma unroll 1
         for (uint32_t tile = 0; tile < resident; tile++)
-            load(params.halves, tile, tile);
+            load(params.table, tile, tile);
 #pragma unroll 1
-        for (uint32_t row = blockIdx.x * SWEEP_ROWS; row < params.assign.x.count;
+        for (uint32_t row = blockIdx.x * SWEEP_ROWS; row < params.x.count;
              row += gridDim.x * SWEEP_ROWS)
 #pragma unroll 1
             for (uint32_t tile = resident; tile < count; tile++, advance()) {
                 barrier_wait(empty(place), parity ^ 1);
-                load(params.halves, tile, place);
+                load(params.table, tile, place);
             }
     }
 
-    __device__ void multiply(float (&sums)[SWEEP_CENTERS / 2],
-                             const uint32_t (&rows)[WIDTH / 16][4], uint32_t tile)
+    __device__ void score(lead_tracker (&trackers)[2], const uint32_t (&rows)[WIDTH / 16][4],
+                          uint32_t tile)
     {
-        constexpr unsigned BOX_STEPS = DEPTH_STEP / 16;
         const bool passing = tile >= resident;
         const unsigned slot = passing ? place : tile;
-        const uint64_t centers = wgmma_descriptor(data(slot));
+        const uint64_t centers = wgmma_plain_descriptor(data(slot), SWEEP_CENTERS);
+        float sums[SWEEP_CENTERS / 2];
         barrier_wait(full(slot), passing ? parity : 0);
         wgmma_begin();
 #pragma unroll
         for (unsigned step = 0; step < WIDTH / 16; step++)
-            wgmma(sums, rows[step],
-                  centers +
-                      (step / BOX_STEPS * BOX_BYTES / 16 + step % BOX_STEPS * WGMMA_ADVANCE<true>),
-                  step > 0);
+            wgmma(sums, rows[step], centers + uint64_t(2 * step * SWEEP_CENTERS), step > 0);
         wgmma_commit();
         wgmma_wait<0>();
         wgmma_hold(sums);
+        const auto four_terms = [&](unsigned offset) {
+            return bit_cast<float4>(load_shared(data(slot) + HALVES_BYTES + 4 * offset));
+        };
+        track(trackers, sums, four_terms, tile * SWEEP_CENTERS % LONGEST_PART / BAND_CENTERS);
         if (passing) {
+            engine_fence();
+            __syncwarp();
             if (lane_id() == 0)
                 barrier_arrive(empty(slot));
             advance();
@@ -167,10 +171,7 @@ __device__ inline void sweep_rows(const assign_params &params, center_tiles<WIDT
         lead_tracker trackers[2];
 #pragma unroll 1
         do {
-            float sums[SWEEP_CENTERS / 2];
-            tiles.multiply(sums, halves, tile);
-            track(trackers, sums, params.table, tile * SWEEP_CENTERS,
-                  tile % PART_TILES * (SWEEP_CENTERS / BAND_CENTERS));
+            tiles.score(trackers, halves, tile);
         } while (++tile < tiles.count && tile % PART_TILES != 0);
 #pragma unroll
         for (unsigned h = 0; h < 2; h++)
@@ -184,10 +185,10 @@ __device__ inline void sweep_rows(const assign_params &params, center_tiles<WIDT
 
 /* The body of a kernel of SWEEP_THREADS and HOPPER_SHARED_BYTES. Every block has rows. */
 template <unsigned WIDTH>
-__device__ inline void sweep(const sweep_params &params)
+__device__ inline void sweep(const assign_params &params)
 {
     constexpr unsigned WARPS = WARPGROUP / WARP;
-    center_tiles<WIDTH> tiles(params.assign.table);
+    center_tiles<WIDTH> tiles(params.table);
     const unsigned warp = __shfl_sync(ALL_LANES, warp_id(), 0);
     if (threadIdx.x == 0)
         tiles.init();
@@ -201,9 +202,9 @@ __device__ inline void sweep(const sweep_params &params)
         uint32_t first = blockIdx.x * SWEEP_ROWS;
 #pragma unroll 1
         do {
-            sweep_rows(params.assign, tiles, first + (warp - WARPS) * 16 + lane_id() / ROW_THREADS);
+            sweep_rows(params, tiles, first + (warp - WARPS) * 16 + lane_id() / ROW_THREADS);
             first += gridDim.x * SWEEP_ROWS;
-        } while (first < params.assign.x.count);
+        } while (first < params.x.count);
     }
 }
 
