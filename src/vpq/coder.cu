@@ -6,14 +6,9 @@
 #include "gpu/hopper.cuh"
 #include "vpq/cells.cuh"
 #include "vpq/tensor.cuh"
+#include "vpq/writer.cuh"
 
 extern __shared__ __align__(128) float4 coder_memory[];
-
-#ifdef VPQ_BYTE_WRITES
-using code_unit = uint8_t;
-#else
-using code_unit = uint32_t;
-#endif
 
 /* A thread's row, and the subspaces of it that its block codes. */
 struct coder_job {
@@ -24,51 +19,6 @@ struct coder_job {
           first(blockIdx.x % params.spans * params.span),
           end(min(first + params.span, params.pq_dim))
     {
-    }
-};
-
-struct code_writer {
-    static constexpr unsigned UNIT_BITS = 8 * sizeof(code_unit);
-
-    code_unit *to;
-    bool exists;
-    uint32_t bits;
-    uint32_t pending = 0;
-    uint32_t filled = 0;
-
-    __device__ code_writer(const coder_params &params, const coder_job &job)
-        : exists(job.row < params.x.count), bits(params.bits)
-    {
-        uint32_t *row = params.out + uint64_t(job.row) * params.row_words;
-        if (exists && job.first == 0 && params.labels)
-            row[0] = params.labels[job.row];
-        to = reinterpret_cast<code_unit *>(row + (1 + job.first / 32 * bits));
-    }
-
-    __device__ void store(uint32_t rest)
-    {
-        if (exists)
-            *to = code_unit(pending);
-        to++;
-        pending = rest;
-    }
-
-    __device__ void put(uint32_t code)
-    {
-        pending |= code << filled;
-        filled += bits;
-        if (filled >= UNIT_BITS) {
-            filled -= UNIT_BITS;
-            store(code >> (bits - filled));
-        }
-    }
-
-    __device__ void finish()
-    {
-        if (filled > 0)
-            store(0);
-        while (UNIT_BITS < 32 && uintptr_t(to) % 4 != 0)
-            store(0);
     }
 };
 
@@ -84,12 +34,13 @@ __device__ inline void code_rows(const coder_params &params)
     constexpr unsigned LEN = Finder::LEN;
     const book_table &table = params.table;
     const bool shared = table.count == 1;
-    char *books = reinterpret_cast<char *>(coder_memory) + STAGE_BYTES;
+    char *books = reinterpret_cast<char *>(coder_memory) + STAGE_BYTES + OUTBOX_BYTES;
     const coder_job job(params);
     if (shared)
         start_copy(books, table.books, table.book_bytes + 4 * table.cells);
     const stage residuals(params, coder_memory, job.row);
-    code_writer writer(params, job);
+    code_writer writer(params, coder_memory + STAGE_BYTES / 16, job.row, job.first,
+                       residuals.label);
 #pragma unroll 1
     for (uint32_t subspace = job.first; subspace < job.end; subspace += STAGE_VALUES / LEN) {
         const unsigned pieces = min(job.end - subspace, STAGE_VALUES / LEN);
@@ -151,7 +102,8 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 1)
 {
     const coder_job job(params);
     const stage residuals(params, coder_memory, job.row);
-    code_writer writer(params, job);
+    code_writer writer(params, coder_memory + STAGE_BYTES / 16, job.row, job.first,
+                       residuals.label);
     for (uint32_t subspace = job.first; subspace < job.end; subspace++)
         writer.put(nearest_plainly(params.table, residuals, subspace));
     writer.finish();

@@ -114,10 +114,14 @@ rafter_status vpq_assign(const struct gpu_stream *stream, const struct center_ta
                                    .part_centers = part_centers(scorer),
                                    .parts = (uint32_t)ceil_div(table->count, part_centers(scorer)),
                                    .site = site};
+    /* A warp takes its doubtful rows one at a time, and long ones are both slow and often in doubt.
+     */
+    params.warp_rows = table->width <= SWEEP_MAX_WIDTH ? 32 : 8;
     params.labels = labels;
     params.halves = carve(&scratch, x.count * halves_bytes(scorer, table->width));
     params.leads = carve(&scratch, x.count * leads_bytes(scorer, table->count));
     params.lengths = carve(&scratch, x.count * (int64_t)sizeof(float));
     TRY(score(stream, scorer, &params));
-    return gpu_launch(stream, &settle_kernel, grid_for(x.count, VPQ_THREADS), &params);
+    return gpu_launch(stream, &settle_kernel,
+                      grid_for(x.count, (int64_t)VPQ_WARPS * params.warp_rows), &params);
 }

@@ -84,21 +84,12 @@ static float choose_scale(const float *values, int64_t count)
     return ldexpf(1, (int)min64(BOOK_EXPONENT - exponent, MAX_EXPONENT));
 }
 
-/* Rounds rest / unit to float16, and leaves what that lacks. */
-static uint32_t take_half(double *rest, double unit)
-{
-    const uint16_t half = float_to_float16((float)(*rest / unit));
-    *rest -= float16_to_float(half) * unit;
-    return half;
-}
-
-/* The other side of tensor_finder::split, as [8 halves][codeword]. Of every 32 places, 8j + 2q + e
- * has codeword 8q + 2j + e, so that a thread's sums are those of a group. */
+/* The other side of tensor_finder::split, as [8 halves][codeword]. */
 static void make_halves(const struct book_table *table, const float *words, uint32_t *pairs)
 {
     const int64_t steps = padded_len(table->coder, table->len) / 4;
     for (int64_t code = 0; code < table->codewords; code++) {
-        const int64_t place = (code & ~30) | (code & 6) << 2 | (code & 24) >> 2;
+        const int64_t place = vpq_product_place(code);
         double squares = 0;
         for (int64_t i = 0; i < 4 * steps; i++) {
             const double value = words[(i / 4 * table->codewords + code) * 4 + i % 4];
@@ -109,9 +100,9 @@ static void make_halves(const struct book_table *table, const float *words, uint
             double value = -2 * words[(i / 4 * table->codewords + code) * 4 + i % 4];
             uint32_t spare = i == 3 ? float_to_float16(SHIFT_FACTOR) : 0;
             if (i < 3)
-                spare = take_half(&squares, i == 0 ? NORM_FACTOR : 1);
-            to[0] = take_half(&value, 1) * 0x10001;
-            to[4 * (size_t)table->codewords] = take_half(&value, 1) | spare << 16;
+                spare = vpq_take_half(&squares, i == 0 ? NORM_FACTOR : 1);
+            to[0] = vpq_take_half(&value, 1) * 0x10001U;
+            to[4 * (size_t)table->codewords] = vpq_take_half(&value, 1) | spare << 16;
         }
     }
 }
@@ -165,10 +156,11 @@ rafter_status book_table_make(const struct gpu_stream *stream, const float *book
 static int shared_bytes(enum coder coder)
 {
     if (coder == CODER_PLAIN)
-        return STAGE_BYTES;
+        return STAGE_BYTES + OUTBOX_BYTES;
     const int64_t book = book_bytes(coder, MOST_CODEWORDS, 0);
     const int64_t grid = uses_cells(coder) ? MOST_CELLS * sizeof(uint32_t) : 0;
-    return STAGE_BYTES + (int)max64(STAGE_VALUES / padded_len(coder, 0) * book, book + grid);
+    return STAGE_BYTES + OUTBOX_BYTES +
+           (int)max64(STAGE_VALUES / padded_len(coder, 0) * book, book + grid);
 }
 
 rafter_status vpq_code(const struct gpu_stream *stream, struct coder_params params)
@@ -176,7 +168,8 @@ rafter_status vpq_code(const struct gpu_stream *stream, struct coder_params para
     const int64_t tiles = ceil_div(params.x.count, VPQ_THREADS);
     const int64_t wanted =
         ceil_div((int64_t)stream->gpu.multiprocessors * LEAST_BLOCKS_PER_PROCESSOR, tiles);
-    params.span = (uint32_t)round_up(ceil_div(params.pq_dim, wanted), SPAN_STEP);
+    const int64_t whole_words = params.bits % 2 == 0 ? SPAN_STEP / 2 : SPAN_STEP;
+    params.span = (uint32_t)round_up(ceil_div(params.pq_dim, wanted), whole_words);
     params.spans = (uint32_t)ceil_div(params.pq_dim, params.span);
     const struct gpu_grid grid = {.blocks = tiles * params.spans,
                                   .threads = VPQ_THREADS,

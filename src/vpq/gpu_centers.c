@@ -16,7 +16,7 @@ enum { CENTER_EXPONENT = 4, MAX_EXPONENT = 126 };
 /* The table's sizes, and the offsets of its parts. The centres are first. */
 struct center_layout {
     int64_t width, depth, padded;
-    int64_t tile_step, row_step, run_step;
+    int64_t tile_step, row_step, run_step, tile_terms;
     int64_t mean, terms, lengths, halves, bytes;
 };
 
@@ -29,10 +29,12 @@ static struct center_layout lay_out(int64_t count, int64_t dim)
     layout.terms = layout.mean + layout.depth * (int64_t)sizeof(float);
     layout.lengths = layout.terms + layout.padded * (int64_t)sizeof(float);
     layout.halves = layout.lengths + layout.padded * (int64_t)sizeof(float);
-    layout.tile_step = SWEEP_CENTERS * layout.depth;
+    layout.tile_terms = dim <= SWEEP_MAX_WIDTH ? 8 * SWEEP_CENTERS : 0;
+    layout.tile_step = layout.tile_terms + SWEEP_CENTERS * layout.depth;
     layout.row_step = dim <= SWEEP_MAX_WIDTH ? 8 : layout.depth;
     layout.run_step = dim <= SWEEP_MAX_WIDTH ? 8 * SWEEP_CENTERS : 8;
-    layout.bytes = layout.halves + layout.padded * layout.depth * (int64_t)sizeof(uint16_t);
+    layout.bytes = layout.halves +
+                   layout.padded / SWEEP_CENTERS * layout.tile_step * (int64_t)sizeof(uint16_t);
     return layout;
 }
 
@@ -100,7 +102,7 @@ static void round_tile(void *context, int64_t tile)
         const int64_t center = tile * SWEEP_CENTERS + i;
         const float *given = job->given + center * job->dim;
         uint16_t *halves =
-            tile_halves + ((i & ~30) | (i & 6) << 2 | (i & 24) >> 2) * layout->row_step;
+            tile_halves + layout->tile_terms + vpq_product_place(i) * layout->row_step;
         double squares = 0;
         for (int64_t j = 0; j < job->dim; j++) {
             const double moved = ((double)given[j] - job->mean[j]) * job->scale;
@@ -148,6 +150,17 @@ static void finish_terms(const struct center_job *job, const struct center_table
     }
 }
 
+static void split_terms(const struct center_job *job)
+{
+    for (int64_t center = 0; center < job->layout.padded; center++) {
+        uint16_t *parts = job->halves + center / SWEEP_CENTERS * job->layout.tile_step +
+                          vpq_product_place(center % SWEEP_CENTERS) * job->layout.row_step;
+        double rest = job->terms[center];
+        for (int i = 0; i < 3; i++)
+            parts[i] = vpq_take_half(&rest, i == 0 ? TERM_FACTOR : 1);
+    }
+}
+
 rafter_status center_table_make(const struct gpu_stream *stream, const float *centers,
                                 int64_t count, int64_t dim, char *place, struct center_table *table)
 {
@@ -167,20 +180,23 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
     parallel_for(layout.depth / DEPTH_STEP, layout.bytes, survey_columns, &job);
     job.scale = choose_scale(&job);
     parallel_for(layout.padded / SWEEP_CENTERS, 4 * layout.bytes, round_tile, &job);
-    *table = (struct center_table){.centers = (float *)place,
-                                   .mean = (float *)(place + layout.mean),
-                                   .terms = (float *)(place + layout.terms),
-                                   .lengths = (float *)(place + layout.lengths),
-                                   .halves = (uint16_t *)(place + layout.halves),
-                                   .tile_step = (uint32_t)layout.tile_step,
-                                   .row_step = (uint32_t)layout.row_step,
-                                   .run_step = (uint32_t)layout.run_step,
-                                   .count = (uint32_t)count,
-                                   .width = (uint32_t)layout.width,
-                                   .depth = (uint32_t)layout.depth,
-                                   .scale = (float)job.scale};
+    *table =
+        (struct center_table){.centers = (float *)place,
+                              .mean = (float *)(place + layout.mean),
+                              .terms = (float *)(place + layout.terms),
+                              .lengths = (float *)(place + layout.lengths),
+                              .halves = (uint16_t *)(place + layout.halves) + layout.tile_terms,
+                              .tile_step = (uint32_t)layout.tile_step,
+                              .row_step = (uint32_t)layout.row_step,
+                              .run_step = (uint32_t)layout.run_step,
+                              .count = (uint32_t)count,
+                              .width = (uint32_t)layout.width,
+                              .depth = (uint32_t)layout.depth,
+                              .scale = (float)job.scale};
     measure_lengths(&job, table);
     finish_terms(&job, table);
+    if (layout.tile_terms > 0)
+        split_terms(&job);
     const rafter_status status = gpu_copy(stream, place, image, (size_t)layout.bytes);
     free(image);
     return status;

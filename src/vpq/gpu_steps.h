@@ -3,6 +3,7 @@
 #define RAFTER_VPQ_GPU_STEPS_H
 
 #include "core/arith.h"
+#include "core/half.h"
 #include "gpu/launch.h"
 #include "queue/queue.h"
 #include "vpq/records.h"
@@ -27,6 +28,21 @@ static inline int64_t batch_rows(int64_t rows, int64_t row_bytes, int64_t budget
 static inline struct gpu_grid grid_for(int64_t items, int64_t block_items)
 {
     return (struct gpu_grid){.blocks = ceil_div(items, block_items), .threads = VPQ_THREADS};
+}
+
+/* Of every 32 centres or codewords, the tensor cores get 8q + 2j + e at place 8j + 2q + e, so that
+ * a thread's sums are those of 8 in a run. */
+static inline int64_t vpq_product_place(int64_t i)
+{
+    return (i & ~30) | (i & 6) << 2 | (i & 24) >> 2;
+}
+
+/* Rounds rest / unit to float16, and leaves what that lacks. */
+static inline uint16_t vpq_take_half(double *rest, double unit)
+{
+    const uint16_t half = float_to_float16((float)(*rest / unit));
+    *rest -= float16_to_float(half) * unit;
+    return half;
 }
 
 /* gpu_rows.c */

@@ -43,11 +43,12 @@ struct lead_epilogue {
         return 0;
     }
 
-    __device__ void finish(const scoring_shape::sums &sums, origin part,
+    __device__ void finish(scoring_shape::sums &sums, origin part,
                            ring<scoring_shape> & /*slots*/) const
     {
         lead_tracker trackers[2];
-        track(trackers, sums[0], terms_at(params.table, part.row), 0);
+        add_terms(sums[0], params.table, part.row);
+        track(trackers, sums[0], 0);
         write_leads(trackers, params, part.row / PRODUCT_CENTERS,
                     part.col + threadIdx.x % WARPGROUP / WARP * 16 + lane_id() / ROW_THREADS);
     }

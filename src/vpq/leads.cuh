@@ -91,37 +91,34 @@ struct lead_tracker {
     }
 };
 
-/* Reads four terms, at an offset from this centre's. */
-__device__ inline auto terms_at(const center_table &table, uint32_t center)
+/* Turns the products of a thread's two rows, with the centres from this one on, into scores. They
+ * are in the order of gpu/wgmma.cuh. */
+template <unsigned COUNT>
+__device__ inline void add_terms(float (&sums)[COUNT], const center_table &table, uint32_t center)
 {
-    return [terms = table.terms + center](unsigned offset) { return load_four(terms + offset); };
+    const float *own = table.terms + (center + lane_id() % ROW_THREADS * GROUP_CENTERS);
+#pragma unroll
+    for (unsigned i = 0; i < COUNT; i += 8) {
+        const auto terms =
+            bit_cast<vector<float, 4>>(load_four(own + (i / 16 * BAND_CENTERS + i % 16 / 2)));
+#pragma unroll
+        for (unsigned j = 0; j < 8; j++)
+            sums[i + j] += terms.items[j / 4 * 2 + j % 2];
+    }
 }
 
-/* Takes the products of a thread's two rows with the centres that begin this band of the part, in
- * the order of gpu/wgmma.cuh. */
-template <unsigned COUNT, typename Terms>
-__device__ inline void track(lead_tracker (&rows)[2], const float (&sums)[COUNT], Terms four_terms,
-                             unsigned band)
+/* Takes such scores, which begin this band of the part. */
+template <unsigned COUNT>
+__device__ inline void track(lead_tracker (&rows)[2], const float (&sums)[COUNT], unsigned band)
 {
 #pragma unroll
-    for (unsigned pair = 0; pair < COUNT / (2 * GROUP_CENTERS); pair += 2) {
+    for (unsigned pair = 0; pair < COUNT / 32; pair++) {
         int scores[2][2][GROUP_CENTERS];
 #pragma unroll
-        for (unsigned line = 0; line < 2; line++) {
-            const unsigned offset =
-                (pair + line) * BAND_CENTERS + lane_id() % ROW_THREADS * GROUP_CENTERS;
-            const float4 low = four_terms(offset);
-            const float4 high = four_terms(offset + 4);
-            const float terms[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-            for (unsigned i = 0; i < 2 * GROUP_CENTERS; i++) {
-                const unsigned column = i / 4 * 2 + i % 2;
-                scores[i / 2 % 2][line][column] =
-                    __float_as_int(sums[(pair + line) * 2 * GROUP_CENTERS + i] + terms[column]);
-            }
-        }
-        rows[0].add_lines(scores[0], band + pair);
-        rows[1].add_lines(scores[1], band + pair);
+        for (unsigned i = 0; i < 32; i++)
+            scores[i / 2 % 2][i / 16][i % 16 / 4 * 2 + i % 2] = __float_as_int(sums[32 * pair + i]);
+        rows[0].add_lines(scores[0], band + 2 * pair);
+        rows[1].add_lines(scores[1], band + 2 * pair);
     }
 }
 

@@ -63,8 +63,8 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
 #pragma unroll
             for (unsigned j = 0; j < BLOCKS * 4; j++)
                 flat[j] = sums[i][j / 4][j % 4];
-            track(trackers[i], flat, terms_at(params.table, center),
-                  (center - first) / BAND_CENTERS);
+            add_terms(flat, params.table, center);
+            track(trackers[i], flat, (center - first) / BAND_CENTERS);
         }
     }
     write_leads(trackers[0], params, part, first_row + line);

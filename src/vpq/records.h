@@ -74,6 +74,7 @@ enum {
     SWEEP_CENTERS = 128,
     SWEEP_ROWS = 192,
     SWEEP_THREADS = 512,
+    TERM_FACTOR = 16, /* Divides the first part of a term into float16's range. */
 
     PRODUCT_CENTERS = 256,
     PRODUCT_ROWS = 128,
@@ -100,8 +101,9 @@ enum {
  * centre 8q + 2j + e. There are centres up to a multiple of PRODUCT_CENTERS; the extra ones score
  * -1.
  *
- * Short centres lie in tiles of SWEEP_CENTERS, each as [8 values][row], and long ones in whole
- * rows. The steps between tiles, rows and runs of 8 values count halves. */
+ * Short centres lie in tiles of SWEEP_CENTERS, each as [8 values][row], after a run that has each
+ * row's term in three parts. Long ones lie in whole rows. The steps between tiles, rows and runs
+ * count halves. */
 struct center_table {
     const float *centers; /* As given, width apart. */
     const float *mean;    /* [depth] */
@@ -120,6 +122,7 @@ struct assign_params {
     struct float_rows x;
     struct center_table table;
     uint32_t part_centers, parts;
+    uint32_t warp_rows; /* Of settle.cu. */
     uint16_t *halves;   /* [x.count, depth]. The sweep has no need of them. */
     float *lengths;     /* [x.count], of the scaled rows */
     struct lead *leads; /* [parts, x.count, ROW_THREADS] */
@@ -153,6 +156,9 @@ enum {
     MOST_CODEWORDS = 256,
     STAGE_VALUES = 16,
     STAGE_BYTES = VPQ_THREADS * STAGE_VALUES * 4,
+    OUTBOX_WORDS = 8,
+    OUTBOX_PITCH = 36, /* Spreads 4 rows by 8 words over the banks. */
+    OUTBOX_BYTES = VPQ_WARPS * OUTBOX_WORDS * OUTBOX_PITCH * 4,
     SPAN_STEP = 32, /* So many codes fill whole words, whatever their bits. */
 
     BOOK_EXPONENT = 8, /* A scaled codeword's values are under 2 to this power. */

@@ -101,8 +101,9 @@ __device__ inline uint32_t try_all(const assign_params &params, uint32_t row)
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
     vpq_settle(const __grid_constant__ assign_params params)
 {
-    const uint32_t place = blockIdx.x * VPQ_THREADS + threadIdx.x;
-    const uint32_t row = min(place, params.x.count - 1);
+    const uint32_t place = warp_row() * params.warp_rows + lane_id();
+    const bool exists = lane_id() < params.warp_rows && place < params.x.count;
+    const uint32_t row = min(place - lane_id() + lane_id() % params.warp_rows, params.x.count - 1);
     const float length = params.lengths[row];
     lead first = {};
     int second = 0;
@@ -122,12 +123,12 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
                                                   first.rivals >> LEAD_LEADERS_SHIFT)
                               : 0;
     const uint32_t columns = first.rivals & COLUMNS_MASK;
-    const bool doubtful = second >= threshold || first.rivals & LEAD_SECOND || __popc(columns) > 1;
+    const bool doubtful =
+        exists && (second >= threshold || first.rivals & LEAD_SECOND || __popc(columns) > 1);
     uint32_t label = group + __ffs(int(columns)) - 1;
     for (uint32_t i = 0; doubtful && i < params.x.width; i += BOX_LINE_BYTES / sizeof(float))
         prefetch_to_l2(row_of(params.x, row) + i);
-    for (uint32_t lanes = __ballot_sync(ALL_LANES, doubtful && place == row); lanes != 0;
-         lanes &= lanes - 1) {
+    for (uint32_t lanes = __ballot_sync(ALL_LANES, doubtful); lanes != 0; lanes &= lanes - 1) {
         const int lane = __ffs(int(lanes)) - 1;
         const uint32_t their_row = place - lane_id() + lane;
         const int their_threshold = __shfl_sync(ALL_LANES, threshold, lane);
@@ -137,6 +138,6 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
         if (int(lane_id()) == lane)
             label = found;
     }
-    if (place == row)
+    if (exists)
         params.labels[row] = label;
 }

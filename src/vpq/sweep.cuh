@@ -15,10 +15,8 @@ constexpr unsigned SWEEPERS = SWEEP_ROWS / WGMMA_BLOCK;
 /* Where the tiles lie. Each thread keeps its own place in the ring. */
 template <unsigned WIDTH>
 struct center_tiles {
-    /* A tile's terms follow its halves. Loads from L1 would queue behind those of the rows. */
-    static constexpr unsigned HALVES_BYTES = SWEEP_CENTERS * WIDTH * sizeof(__half);
-    static constexpr unsigned TERMS_BYTES = SWEEP_CENTERS * sizeof(float);
-    static constexpr unsigned TILE_BYTES = HALVES_BYTES + TERMS_BYTES;
+    static constexpr unsigned TERMS_BYTES = 16 * SWEEP_CENTERS;
+    static constexpr unsigned TILE_BYTES = TERMS_BYTES + SWEEP_CENTERS * WIDTH * sizeof(__half);
     static constexpr unsigned SLOTS = HOPPER_SHARED_BYTES / (TILE_BYTES + 2 * BARRIER_BYTES);
     /* Fewer would tie the warpgroups to one pace, and more would ask more of L2. */
     static constexpr unsigned RING_SLOTS = 3;
@@ -67,10 +65,9 @@ struct center_tiles {
     __device__ void load(const center_table &table, uint32_t tile, unsigned slot) const
     {
         barrier_expect(full(slot), TILE_BYTES);
-        load_run(data(slot), table.halves + uint64_t(tile) * table.tile_step, HALVES_BYTES,
-                 full(slot));
-        load_run(data(slot) + HALVES_BYTES, table.terms + size_t(tile * SWEEP_CENTERS), TERMS_BYTES,
-                 full(slot));
+        load_run(data(slot),
+                 table.halves + uint64_t(tile) * table.tile_step - TERMS_BYTES / sizeof(__half),
+                 TILE_BYTES, full(slot));
     }
 
     __device__ void produce(const assign_params &params)
@@ -88,28 +85,23 @@ struct center_tiles {
             }
     }
 
-    __device__ void score(lead_tracker (&trackers)[2], const uint32_t (&rows)[WIDTH / 16][4],
-                          uint32_t tile)
+    /* One more instruction adds the terms, which costs less than reading them would. */
+    __device__ void score(float (&sums)[SWEEP_CENTERS / 2], const uint32_t (&rows)[WIDTH / 16][4],
+                          const uint32_t (&weights)[4], uint32_t tile)
     {
         const bool passing = tile >= resident;
         const unsigned slot = passing ? place : tile;
-        const uint64_t centers = wgmma_plain_descriptor(data(slot), SWEEP_CENTERS);
-        float sums[SWEEP_CENTERS / 2];
+        const uint64_t terms = wgmma_plain_descriptor(data(slot), SWEEP_CENTERS);
         barrier_wait(full(slot), passing ? parity : 0);
         wgmma_begin();
 #pragma unroll
         for (unsigned step = 0; step < WIDTH / 16; step++)
-            wgmma(sums, rows[step], centers + uint64_t(2 * step * SWEEP_CENTERS), step > 0);
+            wgmma(sums, rows[step], terms + uint64_t((2 * step + 1) * SWEEP_CENTERS), step > 0);
+        wgmma(sums, weights, terms, true);
         wgmma_commit();
         wgmma_wait<0>();
         wgmma_hold(sums);
-        const auto four_terms = [&](unsigned offset) {
-            return bit_cast<float4>(load_shared(data(slot) + HALVES_BYTES + 4 * offset));
-        };
-        track(trackers, sums, four_terms, tile * SWEEP_CENTERS % LONGEST_PART / BAND_CENTERS);
         if (passing) {
-            engine_fence();
-            __syncwarp();
             if (lane_id() == 0)
                 barrier_arrive(empty(slot));
             advance();
@@ -163,6 +155,10 @@ __device__ inline void sweep_rows(const assign_params &params, center_tiles<WIDT
     uint32_t halves[WIDTH / 16][4];
     float lengths[2];
     load_rows<WIDTH>(params, row, halves, lengths);
+    const unsigned own = lane_id() % ROW_THREADS;
+    const uint32_t weight =
+        pack_pair<__half>(own == 0 ? float(TERM_FACTOR) : float(own == 1), float(own == 0));
+    const uint32_t weights[4] = {weight, weight, 0, 0};
     uint32_t tile = 0;
     /* If a loop could run no times, ptxas would make each wgmma wait for the one before. */
 #pragma unroll 1
@@ -171,13 +167,15 @@ __device__ inline void sweep_rows(const assign_params &params, center_tiles<WIDT
         lead_tracker trackers[2];
 #pragma unroll 1
         do {
-            tiles.score(trackers, halves, tile);
+            float sums[SWEEP_CENTERS / 2];
+            tiles.score(sums, halves, weights, tile);
+            track(trackers, sums, tile * SWEEP_CENTERS % LONGEST_PART / BAND_CENTERS);
         } while (++tile < tiles.count && tile % PART_TILES != 0);
 #pragma unroll
         for (unsigned h = 0; h < 2; h++)
             if (row + 8 * h < params.x.count) {
                 trackers[h].write(params, part, row + 8 * h, lengths[h]);
-                if (part == 0 && lane_id() % ROW_THREADS == 0)
+                if (part == 0 && own == 0)
                     params.lengths[row + 8 * h] = lengths[h];
             }
     } while (tile < tiles.count);

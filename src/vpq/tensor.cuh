@@ -87,6 +87,7 @@ struct tensor_finder {
         }
     }
 
+    template <unsigned N>
     __device__ static void score_by_warpgroup(int (&keys)[2][2], const fragments &halves,
                                               uint32_t book_halves, uint32_t codewords)
     {
@@ -96,7 +97,7 @@ struct tensor_finder {
         do {
 #pragma unroll
             for (unsigned i = 0; i < 2; i++) {
-                float sums[WGMMA_BLOCK / 2];
+                float sums[N / 2];
                 wgmma_begin();
 #pragma unroll
                 for (unsigned step = 0; step < STEPS; step++)
@@ -106,7 +107,7 @@ struct tensor_finder {
                 wgmma_hold(sums);
                 lower(keys[i], sums, first);
             }
-            first += WGMMA_BLOCK;
+            first += N;
         } while (first < codewords);
     }
 
@@ -126,10 +127,12 @@ struct tensor_finder {
     {
         const uint32_t book_halves = shared_address(words.runs() + size_t(STEPS * words.codewords));
         int keys[2][2] = {{INT32_MAX, INT32_MAX}, {INT32_MAX, INT32_MAX}};
-        if (!ON_HOPPER || words.codewords < WGMMA_BLOCK)
+        if constexpr (!ON_HOPPER)
             score_by_warp(keys, halves, book_halves, words.codewords);
-        else if constexpr (ON_HOPPER)
-            score_by_warpgroup(keys, halves, book_halves, words.codewords);
+        else if (words.codewords == LEAST_CODEWORDS)
+            score_by_warpgroup<LEAST_CODEWORDS>(keys, halves, book_halves, LEAST_CODEWORDS);
+        else
+            score_by_warpgroup<2 * LEAST_CODEWORDS>(keys, halves, book_halves, words.codewords);
         /* If every sum was a NaN, the key may name a group that does not exist. */
         return own_key(keys) & (words.codewords / GROUP - 1);
     }
