@@ -37,6 +37,11 @@ struct vpq_kmeans {
     bool codewords;
 };
 
+static inline int64_t vpq_book_count(const struct vpq_kmeans *kmeans)
+{
+    return kmeans->shared ? 1 : kmeans->pieces;
+}
+
 /* Of the points that are nearest to one mean. */
 struct vpq_cluster {
     int64_t count;

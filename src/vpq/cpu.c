@@ -60,8 +60,6 @@ static rafter_status open_state(const rafter_queue *queue, const struct vpq_mode
 static void close_state(void *opened)
 {
     struct cpu_state *state = opened;
-    if (!state)
-        return;
     vpq_lists_free(&state->lists);
     free(state->groups);
     free(state->memory);

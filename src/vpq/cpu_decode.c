@@ -79,7 +79,7 @@ static void decode_block(void *context, struct arena *arena, int64_t task)
     for (int64_t row = task * job->task_rows; row < end; row++) {
         vpq_pack_rows(job->codes, row, 1, packed);
         if (!vpq_cpu_decode_row(job->model, packed, job->out + row * job->model->dim))
-            note_row(&job->first_fault, row);
+            vpq_note_row(&job->first_fault, row);
     }
 }
 

@@ -57,7 +57,7 @@ static void load_rows(struct encoding *job, const struct encoder *encoder, int64
         float *values = encoder->values + row * encoder->pitch;
         int64_t loaded = row < count ? model->dim : 0;
         if (row < count && !vpq_load_row(job->x, first + row, values)) {
-            note_row(&job->first_fault, first + row);
+            vpq_note_row(&job->first_fault, first + row);
             loaded = 0;
         }
         memset(values + loaded, 0, (size_t)(encoder->pitch - loaded) * sizeof *values);
@@ -134,5 +134,5 @@ rafter_status vpq_cpu_encode(const rafter_queue *queue, void *state, const rafte
         ceil_div(rows, TASK_ROWS), (double)rows * (double)row_work, &job, measure, encode_block}));
     if (job.first_fault == rows)
         return RAFTER_OK;
-    return fault_report(&(struct fault){.kind = FAULT_ENCODE_VALUE, .position = job.first_fault});
+    return vpq_not_finite(FAULT_ENCODE_VALUE, job.first_fault);
 }

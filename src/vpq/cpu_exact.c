@@ -2,6 +2,7 @@
 
 #include "core/arith.h"
 #include "core/half.h"
+#include "vpq/model.h"
 
 #include <math.h>
 
@@ -10,7 +11,6 @@ enum {
     CHAINS = 8,
     /* The origin is the median of this many vectors. */
     VOTERS = 15,
-    MAX_EXPONENT = 126,
 };
 
 static inline double term_of(bool distance, double a, double b)
@@ -70,7 +70,7 @@ float vpq_find_frame(const float *vectors, int64_t count, int64_t len, float *or
         }
     int exponent = 0;
     frexp(spread, &exponent);
-    return ldexpf(1, (int)max64(min64(-exponent, MAX_EXPONENT), -MAX_EXPONENT));
+    return ldexpf(1, (int)max64(min64(-exponent, VPQ_MAX_EXPONENT), -VPQ_MAX_EXPONENT));
 }
 
 static uint32_t hash_of(const float *values, int64_t len)

@@ -44,8 +44,7 @@ static void lay_out(struct cpu_kmeans *run, struct arena *arena)
         TAKE(arena, run->labels, rows);
         return;
     }
-    vpq_books_lay_out(&run->books, arena, kmeans->shared ? 1 : kmeans->pieces, kmeans->means,
-                      kmeans->len);
+    vpq_books_lay_out(&run->books, arena, vpq_book_count(kmeans), kmeans->means, kmeans->len);
     vpq_cells_lay_out(&run->cells, arena, kmeans);
     run->parts = min64(min64(ceil_div(WANTED_TASKS, kmeans->pieces),
                              ceil_div(rows, PART_POINTS_PER_MEAN * kmeans->means)),
@@ -78,8 +77,7 @@ rafter_status vpq_cpu_kmeans_open(const rafter_queue *queue, const struct vpq_km
 
 void vpq_cpu_kmeans_close(void *run)
 {
-    if (run)
-        free(((struct cpu_kmeans *)run)->memory);
+    free(((struct cpu_kmeans *)run)->memory);
     free(run);
 }
 
@@ -231,7 +229,7 @@ rafter_status vpq_cpu_kmeans_tally(void *opened, const float *means, double *sum
     const struct vpq_kmeans *kmeans = run->kmeans;
     run->total.sums = sums;
     run->total.clusters = clusters;
-    clear(run->total, (kmeans->shared ? 1 : kmeans->pieces) * kmeans->means, kmeans->len);
+    clear(run->total, vpq_book_count(kmeans) * kmeans->means, kmeans->len);
     return kmeans->codewords ? tally_codewords(run, means) : tally_centers(run, means);
 }
 

@@ -198,7 +198,7 @@ static void search_block(void *context, struct arena *arena, int64_t task)
         float *values = searcher.queries + row * model->dim;
         finite[row] = vpq_load_row(&job->search->queries, first + row, values);
         if (!finite[row]) {
-            note_row(&job->first_fault, first + row);
+            vpq_note_row(&job->first_fault, first + row);
             memset(values, 0, (size_t)model->dim * sizeof *values);
         }
         if (model->metric == RAFTER_METRIC_COSINE)
@@ -238,5 +238,5 @@ rafter_status vpq_cpu_search(const rafter_queue *queue, void *state, const struc
                                           search_block}));
     if (job.first_fault == count)
         return RAFTER_OK;
-    return fault_report(&(struct fault){.kind = FAULT_QUERY_VALUE, .position = job.first_fault});
+    return vpq_not_finite(FAULT_QUERY_VALUE, job.first_fault);
 }

@@ -3,6 +3,7 @@
 #include "core/alloc.h"
 #include "core/threads.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 /* One thread does this many multiply-adds in about the time that it takes to wake another. */

@@ -5,8 +5,6 @@
 #include "core/arith.h"
 #include "core/cpu.h"
 
-#include <stdatomic.h>
-
 /* Cuts one allocation into parts. With no memory yet, it only measures them. */
 struct arena {
     char *memory;
@@ -28,13 +26,5 @@ struct vpq_tasks {
 
 /* It fails only before any task has run. */
 rafter_status vpq_run_tasks(const struct vpq_tasks *tasks);
-
-/* Keeps the first of the rows that tasks find at fault. */
-static inline void note_row(_Atomic int64_t *first, int64_t row)
-{
-    int64_t seen = atomic_load(first);
-    while (row < seen && !atomic_compare_exchange_weak(first, &seen, row))
-        continue;
-}
 
 #endif

@@ -15,8 +15,7 @@ enum {
     FAISS_L2 = 1,
     FAISS_UNUSED_MEMBER = 1 << 20, /* What Faiss itself puts in two that it no longer reads. */
     FAISS_NO_DIRECT_MAP = 0,
-    DEFAULT_PROBES = 32, /* Those of rafter_vpq_search, so that both find the same rows. */
-    PREFETCH_ROWS = 16,  /* A list's rows are scattered, so each would wait for memory. */
+    PREFETCH_ROWS = 16, /* A list's rows are scattered, so each would wait for memory. */
 };
 
 struct index {
@@ -170,7 +169,7 @@ static void put_index(struct output *output, const void *context)
     put_transforms(output, index);
     put_base(output, "IwPQ", index->padded_dim, index->rows->count, model->metric);
     put64(output, model->n_centers);
-    put64(output, min64(DEFAULT_PROBES, model->n_centers));
+    put64(output, min64(VPQ_DEFAULT_PROBES, model->n_centers));
     put_centers(output, index);
     put8(output, FAISS_NO_DIRECT_MAP);
     put64(output, 0);   /* That map's vector. */

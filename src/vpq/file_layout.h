@@ -62,8 +62,7 @@ static inline int64_t section_bytes(enum section section, const struct vpq_model
     const int64_t bytes[KNOWN_SECTIONS] = {
         [SECTION_SHAPE] = sizeof(struct file_shape),
         [SECTION_CENTERS] = 4 * model->n_centers * model->dim,
-        [SECTION_CODEBOOKS] =
-            4 * (model->shared ? 1 : model->pq_dim) * vpq_codewords(model) * model->pq_len,
+        [SECTION_CODEBOOKS] = 4 * vpq_codebook_values(model),
         [SECTION_CODES] = 4 * rows * vpq_row_words(model->pq_dim, model->pq_bits),
         [SECTION_IDS] = 8 * rows,
     };

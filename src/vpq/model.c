@@ -9,9 +9,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* 2 to this power, and its reciprocal, are normal floats, and two such values have a finite sum. */
-enum { MAX_EXPONENT = 126 };
-
 rafter_status vpq_model_check(struct vpq_model *model)
 {
     if (model->dim < 1 || model->dim > VPQ_MAX_DIM)
@@ -38,15 +35,10 @@ static int64_t book_values(const struct vpq_model *model)
     return vpq_codewords(model) * model->pq_len;
 }
 
-static int64_t codebook_values(const struct vpq_model *model)
-{
-    return (model->shared ? 1 : model->pq_dim) * book_values(model);
-}
-
 rafter_status vpq_model_alloc(struct vpq_model *model)
 {
     model->centers = host_alloc((size_t)(model->n_centers * model->dim), sizeof(float));
-    model->codebooks = host_alloc((size_t)codebook_values(model), sizeof(float));
+    model->codebooks = host_alloc((size_t)vpq_codebook_values(model), sizeof(float));
     return model->centers && model->codebooks ? RAFTER_OK : RAFTER_ERROR_MEMORY;
 }
 
@@ -127,14 +119,14 @@ static float choose_scale(const struct vpq_model *model)
         spread = larger_magnitude(spread, model->books[i]);
     /* Where every row decodes to one vector, its size is the only hint of the data's. */
     const int wanted = -exponent_of(spread > 0 ? spread : largest);
-    const int64_t most = MAX_EXPONENT - max64(exponent_of(largest), 0);
-    return ldexpf(1, (int)max64(min64(wanted, most), -MAX_EXPONENT));
+    const int64_t most = VPQ_MAX_EXPONENT - max64(exponent_of(largest), 0);
+    return ldexpf(1, (int)max64(min64(wanted, most), -VPQ_MAX_EXPONENT));
 }
 
 rafter_status vpq_model_finish(struct vpq_model *model)
 {
     TRY(check_finite("centers", "row", model->centers, model->n_centers * model->dim, model->dim));
-    TRY(check_finite("codebooks", "codebook", model->codebooks, codebook_values(model),
+    TRY(check_finite("codebooks", "codebook", model->codebooks, vpq_codebook_values(model),
                      book_values(model)));
     TRY(derive_books(model));
     TRY(derive_mean(model));

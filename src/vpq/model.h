@@ -14,6 +14,9 @@ enum {
     VPQ_MAX_K = 1024,
     VPQ_MAX_CANDIDATES = 2048,
     VPQ_MAX_ROWS = INT32_MAX,
+    VPQ_DEFAULT_PROBES = 32,
+    /* 2 to this power, and its reciprocal, are normal floats, and two such have a finite sum. */
+    VPQ_MAX_EXPONENT = 126,
 };
 
 struct vpq_model {
@@ -38,6 +41,11 @@ struct vpq_model {
 static inline int64_t vpq_codewords(const struct vpq_model *model)
 {
     return (int64_t)1 << model->pq_bits;
+}
+
+static inline int64_t vpq_codebook_values(const struct vpq_model *model)
+{
+    return (model->shared ? 1 : model->pq_dim) * vpq_codewords(model) * model->pq_len;
 }
 
 /* The words of an encoded row, with its label. */

@@ -5,6 +5,7 @@
 #include "core/arith.h"
 #include "core/error.h"
 #include "core/threads.h"
+#include "vpq/cpu_exact.h"
 #include "vpq/transfer.h"
 #include "vpq/values.h"
 
@@ -17,8 +18,6 @@ enum {
     /* These keep a batch of queries near 64 MiB. A reader makes one pass for each batch. */
     BATCH_CANDIDATES = 1 << 20,
     BATCH_VALUES = 1 << 21,
-    /* Separate sums, which the compiler may keep in vector registers. */
-    LANES = 8,
 };
 
 struct candidate {
@@ -43,36 +42,16 @@ struct batch {
     _Atomic int64_t first_bad;    /* The lowest row that was not finite, or INT64_MAX. */
 };
 
-static inline double term(float a, float b, bool difference)
-{
-    return difference ? ((double)a - b) * ((double)a - b) : (double)a * b;
-}
-
-static inline double sum_terms(const float *a, const float *b, int64_t dim, bool difference)
-{
-    double lanes[LANES] = {0};
-    double sum = 0;
-    int64_t i = 0;
-    for (; i + LANES <= dim; i += LANES)
-        for (int lane = 0; lane < LANES; lane++)
-            lanes[lane] += term(a[i + lane], b[i + lane], difference);
-    for (; i < dim; i++)
-        sum += term(a[i], b[i], difference);
-    for (int lane = 0; lane < LANES; lane++)
-        sum += lanes[lane];
-    return sum;
-}
-
 static double exact_cost(const struct batch *batch, int64_t query, const float *row)
 {
     const struct vpq_model *model = &batch->vpq->model;
     const float *values = batch->queries + query * model->dim;
     if (model->metric == RAFTER_METRIC_L2)
-        return sum_terms(values, row, model->dim, true);
-    const double product = sum_terms(values, row, model->dim, false);
+        return vpq_distance(values, row, model->dim);
+    const double product = vpq_dot(values, row, model->dim);
     if (model->metric == RAFTER_METRIC_INNER_PRODUCT || product == 0)
         return -product;
-    return -product / (batch->lengths[query] * sqrt(sum_terms(row, row, model->dim, false)));
+    return -product / (batch->lengths[query] * sqrt(vpq_dot(row, row, model->dim)));
 }
 
 /* Rounded, so that scores which the caller sees as equal are ties; but not out of float's range,
@@ -81,11 +60,6 @@ static double cost_of(const struct batch *batch, int64_t query, const float *row
 {
     const double cost = exact_cost(batch, query, row);
     return isnormal((float)cost) ? (float)cost : cost;
-}
-
-static rafter_status not_finite(enum fault_kind kind, int64_t row)
-{
-    return fault_report(&(struct fault){.kind = kind, .position = row});
 }
 
 static rafter_status load_queries(const rafter_queue *queue, struct batch *batch)
@@ -98,8 +72,8 @@ static rafter_status load_queries(const rafter_queue *queue, struct batch *batch
     for (int64_t query = 0; query < batch->count; query++) {
         float *values = batch->queries + query * dim;
         if (!vpq_load_row(&given, query, values))
-            return not_finite(FAULT_QUERY_VALUE, batch->first + query);
-        batch->lengths[query] = sqrt(sum_terms(values, values, dim, false));
+            return vpq_not_finite(FAULT_QUERY_VALUE, batch->first + query);
+        batch->lengths[query] = sqrt(vpq_dot(values, values, dim));
     }
     return RAFTER_OK;
 }
@@ -142,7 +116,7 @@ static rafter_status score_from_array(struct batch *batch)
     const int64_t values = batch->count * batch->width * batch->vpq->model.dim;
     parallel_for(batch->count, values * (int64_t)sizeof(float), score_query, batch);
     return batch->first_bad == INT64_MAX ? RAFTER_OK
-                                         : not_finite(FAULT_REFINE_VALUE, batch->first_bad);
+                                         : vpq_not_finite(FAULT_REFINE_VALUE, batch->first_bad);
 }
 
 static rafter_status score_from_reader(struct batch *batch)
@@ -159,7 +133,7 @@ static rafter_status score_from_reader(struct batch *batch)
         if (i == 0 || requests[i].row != requests[i - 1].row)
             TRY(vpq_read_row("refine_reader", batch->reader, requests[i].row, row, &finite));
         if (!finite)
-            return not_finite(FAULT_REFINE_VALUE, requests[i].row);
+            return vpq_not_finite(FAULT_REFINE_VALUE, requests[i].row);
         batch->candidates[requests[i].place].cost =
             cost_of(batch, requests[i].place / batch->width, row);
     }

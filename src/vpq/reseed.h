@@ -22,9 +22,4 @@ void vpq_plan_reseeding(const struct vpq_kmeans *kmeans, const float *means,
                         const struct vpq_cluster *clusters, bool relocate,
                         struct vpq_reseeding *plan);
 
-static inline int64_t vpq_book_count(const struct vpq_kmeans *kmeans)
-{
-    return kmeans->shared ? 1 : kmeans->pieces;
-}
-
 #endif

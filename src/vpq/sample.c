@@ -31,11 +31,6 @@ static int64_t sample_bytes(const struct vpq_sample *sample)
     return sample->rows * sample->pitch * (int64_t)sizeof(float);
 }
 
-static rafter_status not_finite(int64_t row)
-{
-    return fault_report(&(struct fault){.kind = FAULT_TRAIN_VALUE, .position = row});
-}
-
 static rafter_status gather_on_device(const rafter_queue *queue, struct draw *draw)
 {
     const struct vpq_sample *sample = draw->sample;
@@ -76,7 +71,8 @@ static rafter_status load_from_array(struct draw *draw)
 {
     parallel_for(ceil_div(draw->sample->rows, TASK_ROWS), sample_bytes(draw->sample), load_rows,
                  draw);
-    return draw->first_bad == INT64_MAX ? RAFTER_OK : not_finite(draw->first_bad);
+    return draw->first_bad == INT64_MAX ? RAFTER_OK
+                                        : vpq_not_finite(FAULT_TRAIN_VALUE, draw->first_bad);
 }
 
 static rafter_status read_requests(const struct draw *draw, struct row_request *requests)
@@ -90,7 +86,7 @@ static rafter_status read_requests(const struct draw *draw, struct row_request *
         bool finite = false;
         TRY(vpq_read_row("reader", draw->args->reader, requests[i].row, values, &finite));
         if (!finite)
-            return not_finite(requests[i].row);
+            return vpq_not_finite(FAULT_TRAIN_VALUE, requests[i].row);
         finish_row(draw, values);
     }
     return RAFTER_OK;

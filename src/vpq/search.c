@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { DEFAULT_PROBES = 32, CANDIDATES_PER_RESULT = 4, FEWEST_DEFAULT_CANDIDATES = 64 };
+enum { CANDIDATES_PER_RESULT = 4, FEWEST_DEFAULT_CANDIDATES = 64 };
 
 static rafter_status check_results(const rafter_vpq *vpq, const rafter_vpq_search_args *args)
 {
@@ -84,7 +84,8 @@ static rafter_status search_rows(const rafter_queue *queue, const rafter_vpq *vp
         .queries = *args->queries,
         .scores = vpq_output(args->scores),
         .ids = vpq_output(args->ids),
-        .n_probes = min64(args->n_probes ? args->n_probes : DEFAULT_PROBES, vpq->model.n_centers),
+        .n_probes =
+            min64(args->n_probes ? args->n_probes : VPQ_DEFAULT_PROBES, vpq->model.n_centers),
         .n_candidates = args->scores->shape[1]};
     if (refines(args)) {
         const int64_t given = args->refine ? args->refine->shape[0] : args->refine_reader->rows;

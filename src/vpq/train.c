@@ -107,9 +107,7 @@ static rafter_status fit_model(const rafter_queue *queue, const rafter_vpq_train
 
     centers.sample = codebooks.sample;
     TRY(subtract_centers(queue, &centers, model->centers));
-    memset(model->codebooks, 0,
-           (size_t)((model->shared ? 1 : model->pq_dim) * codebooks.means * codebooks.len) *
-               sizeof(float));
+    memset(model->codebooks, 0, (size_t)vpq_codebook_values(model) * sizeof(float));
     TRY(vpq_find_means(queue, &codebooks, iterations, &random, model->codebooks));
     return vpq_model_finish(model);
 }

@@ -9,7 +9,6 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -179,13 +178,6 @@ rafter_status vpq_read_row(const char *name, const rafter_row_reader *reader, in
         finite_values += isfinite(values[i]) != 0;
     *finite = finite_values == reader->dim;
     return RAFTER_OK;
-}
-
-void vpq_note_row(_Atomic int64_t *lowest, int64_t row)
-{
-    int64_t seen = *lowest;
-    while (row < seen && !atomic_compare_exchange_weak(lowest, &seen, row))
-        continue;
 }
 
 static int by_row(const void *left, const void *right)

@@ -22,9 +22,6 @@ rafter_status vpq_deliver(const rafter_queue *queue, const rafter_array *array, 
 rafter_status vpq_read_row(const char *name, const rafter_row_reader *reader, int64_t row,
                            float *values, bool *finite);
 
-/* Keeps the lowest of the rows that threads note, so that an error does not depend on timing. */
-void vpq_note_row(_Atomic int64_t *lowest, int64_t row);
-
 /* A row that is wanted, and the place that wants it. */
 struct row_request {
     int64_t row, place;

@@ -4,6 +4,7 @@
 #include "core/element.h"
 
 #include <math.h>
+#include <stdatomic.h>
 
 TYPED float load_value(rafter_dtype dtype, const char *from)
 {
@@ -50,6 +51,13 @@ bool vpq_load_row(const rafter_array *x, int64_t row, float *values)
     default:
         return load_row(RAFTER_FLOAT32, 4, x, row, values);
     }
+}
+
+void vpq_note_row(_Atomic int64_t *lowest, int64_t row)
+{
+    int64_t seen = *lowest;
+    while (row < seen && !atomic_compare_exchange_weak(lowest, &seen, row))
+        continue;
 }
 
 void vpq_normalise(float *values, int64_t dim)
