@@ -50,7 +50,7 @@ static void drop_first_column(struct shard *shard)
                 (size_t)dim * sizeof(float));
 }
 
-static bool settle_first_column(const struct source *source, bool named)
+static bool settle_first_column(const struct source *source, const struct table *table)
 {
     struct shard *shard = source->shard;
     const struct column first = survey_column(shard, 0);
@@ -60,12 +60,15 @@ static bool settle_first_column(const struct source *source, bool named)
     const bool ordered = first.rises && shard->rows >= ROWS_TO_JUDGE_ORDER;
     if (!stands_out && !first.counts && !ordered)
         return true;
-    if (named || shard->rows < ROWS_TO_JUDGE) {
+    /* Any one sign could be that of sorted data, or of a column of counts. */
+    const bool sure = stands_out + first.counts + ordered >= 2;
+    const bool named_as_values =
+        table->header_fields > 0 && !(sure && table->first_name_stands_out);
+    if (named_as_values || shard->rows < ROWS_TO_JUDGE) {
         add_note(shard, "kept the first column, though it looks like ids");
         return true;
     }
-    /* Any one sign could be that of sorted data, or of a column of counts. */
-    if (stands_out + first.counts + ordered < 2)
+    if (!sure)
         return REFUSE(source, "the first column may be ids or values; add a header line that names "
                               "it \"id\" to skip it, or \"x0\" to keep it");
     drop_first_column(shard);
@@ -94,7 +97,7 @@ bool settle_doubts(const struct source *source, const struct table *table, char 
     if (table->labels_guessed && table->numeric_labels > shard->rows / 2)
         return REFUSE(source, "the first column starts with a word but is mostly numbers; correct "
                               "it, or add a header line that names it \"id\"");
-    if (!table->labelled && !settle_first_column(source, table->header_fields > 0))
+    if (!table->labelled && !settle_first_column(source, table))
         return false;
     if (shard->rows >= ROWS_TO_JUDGE_ORDER && survey_column(shard, shard->dim - 1).counts)
         add_note(shard, "kept the last column, though it looks like ids");

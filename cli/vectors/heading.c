@@ -5,16 +5,28 @@
 #include <string.h>
 #include <strings.h>
 
+enum { ROWS_TO_PEEK = 16 };
+
 static bool is_digits(const struct field *field)
 {
     return field->length > 0 && strspn(field->text, "0123456789") == (size_t)field->length;
 }
 
+/* As in doc_id, "item id" and userId, but not centroid or CENTROID. */
+static bool ends_in_id(const char *name, size_t length)
+{
+    if (length < 3 || strncasecmp(name + length - 2, "id", 2) != 0)
+        return false;
+    const char before = name[length - 3];
+    return strchr("_-. ", before) || (name[length - 2] == 'I' && before >= 'a' && before <= 'z');
+}
+
 static bool names_ids(const struct field *field)
 {
     /* pandas leaves its index unnamed, and calls it "Unnamed: 0" after a round trip. */
-    static const char *const names[] = {"",     "id",    "ids",  "idx",   "index",     "key",
-                                        "name", "label", "word", "token", "unnamed: 0"};
+    static const char *const names[] = {"",      "id",    "ids",  "idx",   "index",      "key",
+                                        "name",  "label", "word", "token", "unnamed: 0", "row",
+                                        "rowid", "docid", "uid",  "pk"};
     const size_t marker = field->length > 0 ? strspn(field->text, "# ") : 0;
     if (marker > (size_t)field->length)
         return true;
@@ -23,7 +35,17 @@ static bool names_ids(const struct field *field)
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
         if (strlen(names[i]) == length && strncasecmp(name, names[i], length) == 0)
             return true;
-    return length >= 3 && strncasecmp(name + length - 3, "_id", 3) == 0;
+    return ends_in_id(name, length);
+}
+
+static bool ends_in_digit(const struct field *field)
+{
+    return field->length > 0 && strchr("0123456789", field->text[field->length - 1]);
+}
+
+static bool is_word(const struct field *field)
+{
+    return !field->is_number && field->length > 0;
 }
 
 static bool is_all_words(const struct lines *lines)
@@ -98,6 +120,9 @@ static bool skip_headers(struct lines *lines, struct table *table)
                            lines->fields[0].length == 1 && lines->fields[0].text[0] == '#';
         table->header_fields = lines->count - marker;
         table->header_says_ids = names_ids(&lines->fields[marker]);
+        table->first_name_stands_out = table->header_fields > 1 &&
+                                       !ends_in_digit(&lines->fields[marker]) &&
+                                       ends_in_digit(&lines->fields[marker + 1]);
         if (!lines_next(lines))
             return false;
     }
@@ -105,6 +130,24 @@ static bool skip_headers(struct lines *lines, struct table *table)
         add_note(lines->source->shard, "skipped %" PRId64 " header line%s", skipped,
                  skipped == 1 ? "" : "s");
     return true;
+}
+
+/* The first word may read as a number, as "2010", "null" and some hexadecimal ids do. So the rows
+ * after it have a say. It comes back to the present line. */
+static bool peek_for_words(struct lines *lines, bool *mostly_words)
+{
+    const int64_t first = lines->number;
+    int balance = 0;
+    for (int row = 0; row < ROWS_TO_PEEK && lines->length > 0; row++) {
+        balance += is_word(&lines->fields[0]) ? 1 : -1;
+        if (!lines_next(lines))
+            return false;
+    }
+    *mostly_words = balance > 0;
+    bool ok = lines_restart(lines);
+    while (ok && lines->number < first)
+        ok = lines_next(lines);
+    return ok;
 }
 
 bool read_heading(struct lines *lines, struct table *table)
@@ -116,7 +159,9 @@ bool read_heading(struct lines *lines, struct table *table)
     if (lines->length == 0)
         return REFUSE(source, "has no rows of numbers");
 
-    const bool starts_with_word = !lines->fields[0].is_number && lines->fields[0].length > 0;
+    bool starts_with_word = is_word(&lines->fields[0]);
+    if (!starts_with_word && !peek_for_words(lines, &starts_with_word))
+        return false;
     const bool delimited = lines->separator != ' ';
     /* One name short may be R's way of marking row names, or a last column that is empty. */
     if (delimited && table->header_fields > 1 && table->header_fields != lines->count &&

@@ -51,6 +51,14 @@ static const char *const dialects[][2] = {
     {"0,1\n0.5,-2\n3,4.25\n1e3,6\n", "1 header line"},
     {",0,1\n0,0.5,-2\n1,3,4.25\n2,1e3,6\n", "first column"},
     {"Doc_ID,x,y\n70,0.5,-2\n5,3,4.25\n9,1e3,6\n", "first column"},
+    {"userId,x,y\n70,0.5,-2\n5,3,4.25\n9,1e3,6\n", "first column, as ids"},
+    {"item id,x,y\n70,0.5,-2\n5,3,4.25\n9,1e3,6\n", "first column, as ids"},
+    {"docid,x,y\n70,0.5,-2\n5,3,4.25\n9,1e3,6\n", "first column, as ids"},
+    {"node,f0,f1\n7,0.5,-2\n8,3,4.25\n9,1e3,6\n", "counts up by one"},
+    {"2010 0.5 -2\nb 3 4.25\nc 1e3 6\n", "first column, as ids"},
+    {"null\t0.5\t-2\nb\t3\t4.25\nc\t1e3\t6\n", "first column, as ids"},
+    {"\xef\xbb\xbfhash,x,y\r\n\r\n1234,0.5,-2\r\n7a4b,3,4.25\r\nff00,1e3,6",
+     "first column, as ids"},
     {"7,0.5,-2\n8,3,4.25\n9,1e3,6\n", "counts up by one"},
     {"\"a, \"\"b\"\"\",0.5,-2\nc d,3,4.25\ne;f,1e3,6\n", "first column"},
     {"3 2\n10 0.5 -2 \nnan 3 4.25 \n; 1e3 6 \n", "first column"},
@@ -83,6 +91,9 @@ TEST(values_that_resemble_headers_or_ids_are_kept)
 {
     expect_rows("2 2\n7 4\n5 6\n", "", 3, 2, (float[]){2, 2, 7, 4, 5, 6});
     expect_rows("x0,x1\n0,1\n1,.5\n2,3\n", "kept the first", 3, 2, (float[]){0, 1, 1, 0.5F, 2, 3});
+    expect_rows("CENTROID,y\n0,1\n1,.5\n2,3\n", "kept the first", 3, 2,
+                (float[]){0, 1, 1, 0.5F, 2, 3});
+    expect_rows("age,f0\n7,1\n1,.5\n2,3\n", "kept the first", 3, 2, (float[]){7, 1, 1, 0.5F, 2, 3});
     expect_rows("1.5,2\n", "", 1, 2, (float[]){1.5F, 2});
     expect_rows("1\n2\n3\n", "", 3, 1, (float[]){1, 2, 3});
 }
