@@ -2,7 +2,6 @@
 #ifndef RAFTER_VPQ_CPU_H
 #define RAFTER_VPQ_CPU_H
 
-#include "core/half.h"
 #include "vpq/backends.h"
 #include "vpq/cpu_books.h"
 #include "vpq/cpu_centers.h"
@@ -40,16 +39,6 @@ static inline int64_t group_bytes(const struct vpq_model *model)
 static inline struct group *group_at(const struct cpu_state *state, int64_t number)
 {
     return (struct group *)(state->groups + number * group_bytes(state->model));
-}
-
-/* A residual that would overflow is the largest float, so that codewords stay finite. */
-static inline void subtract(float *restrict values, const float *center, int64_t dim)
-{
-    for (int64_t i = 0; i < dim; i++) {
-        /* The bits of an infinity are one more than those of the largest float. */
-        const uint32_t bits = float_bits(values[i] - center[i]);
-        values[i] = bits_float(bits - ((bits & 0x7fffffff) == 0x7f800000));
-    }
 }
 
 /* Reads an encoded row's codes in order. */

@@ -2,6 +2,7 @@
 #include "vpq/cpu.h"
 
 #include "core/error.h"
+#include "core/half.h"
 #include "vpq/values.h"
 
 /* Whole tiles for the centres, and whole batches for the codewords. */
@@ -83,6 +84,16 @@ static void pack_row(const struct vpq_model *model, uint32_t label, const uint8_
     }
     if (bits > 0)
         *words = (uint32_t)held;
+}
+
+/* A residual that would overflow is the largest float, so that some codeword is nearest. */
+static void subtract(float *restrict values, const float *center, int64_t dim)
+{
+    for (int64_t i = 0; i < dim; i++) {
+        /* The bits of an infinity are one more than those of the largest float. */
+        const uint32_t bits = float_bits(values[i] - center[i]);
+        values[i] = bits_float(bits - ((bits & 0x7fffffff) == 0x7f800000));
+    }
 }
 
 static void encode_batch(const struct encoding *job, const struct encoder *encoder, float *values,

@@ -6,7 +6,10 @@
 #include "core/threads.h"
 #include "vpq/cpu_cells.h"
 #include "vpq/cpu_tally.h"
+#include "vpq/kmeans.h"
 
+#include <float.h>
+#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -247,8 +250,14 @@ rafter_status vpq_cpu_kmeans_subtract(void *opened, const float *means)
     struct cpu_kmeans *run = opened;
     const struct vpq_sample *sample = &run->kmeans->sample;
     TRY(label_sample(run, means));
-    for (int64_t row = 0; row < sample->rows; row++)
-        subtract(sample->values + row * sample->pitch, means + run->labels[row] * sample->dim,
-                 sample->dim);
-    return RAFTER_OK;
+    int overflows = 0;
+    for (int64_t row = 0; row < sample->rows; row++) {
+        float *values = sample->values + row * sample->pitch;
+        const float *center = means + run->labels[row] * sample->dim;
+        for (int64_t i = 0; i < sample->dim; i++) {
+            values[i] -= center[i];
+            overflows |= fabsf(values[i]) > FLT_MAX;
+        }
+    }
+    return overflows ? vpq_too_far_apart() : RAFTER_OK;
 }

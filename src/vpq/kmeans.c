@@ -95,6 +95,12 @@ static rafter_status reseed(struct fit *fit)
     return RAFTER_OK;
 }
 
+rafter_status vpq_too_far_apart(void)
+{
+    return FAIL(RAFTER_ERROR_VALUE, "vpq_train: the vectors are so far apart that their "
+                                    "differences overflow float32: scale them down");
+}
+
 static rafter_status iterate(struct fit *fit, int64_t iterations, uint64_t *random)
 {
     TRY(start(fit, random));
@@ -103,8 +109,7 @@ static rafter_status iterate(struct fit *fit, int64_t iterations, uint64_t *rand
         TRY(fit->backend->kmeans_tally(fit->run, fit->means, fit->sums, fit->clusters));
         const double error = total_error(fit);
         if (!isfinite(error))
-            return FAIL(RAFTER_ERROR_VALUE, "vpq_train: the vectors are so far apart that their "
-                                            "differences overflow float32: scale them down");
+            return vpq_too_far_apart();
         if (error == 0)
             break;
         /* The first pass's means are mere points, so its clusters say little. */

@@ -8,4 +8,7 @@
 rafter_status vpq_find_means(const rafter_queue *queue, const struct vpq_kmeans *kmeans,
                              int64_t iterations, uint64_t *random, float *means);
 
+/* Sets the message, and gives the status, for a distance or a residual that overflows. */
+rafter_status vpq_too_far_apart(void);
+
 #endif
