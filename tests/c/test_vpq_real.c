@@ -7,7 +7,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { SEEDS = 5, CENTERS = 64, K = 10 };
+enum { CENTERS = 64, K = 10 };
+
+/* ASan makes training many times slower, and another seed would take it through no other code. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SEEDS = 1 };
+#else
+enum { SEEDS = 5 };
+#endif
 
 struct data_set {
     const char *base, *queries, *truth;
