@@ -50,7 +50,7 @@ static int open_base(struct search *job)
         return EXIT_OK;
     return FAIL(EXIT_FAILED,
                 "%s: --refine has %" PRId64 " rows in all, but %s has %" PRId64
-                ": name every file that it was built from, in the same order",
+                ": after one --refine, name every file that it was built from, in the same order",
                 job->base.name, job->base.rows, job->path, job->store.info.rows);
 }
 
