@@ -88,7 +88,7 @@ typedef struct rafter_vpq_info {
     int64_t rows;      /* Added so far. */
     rafter_metric metric;
     int32_t shared_codebook;
-    int32_t has_ids; /* Zero while each row's id is its position. */
+    int32_t has_ids; /* Whether ids are stored. If not, each row's id is its position. */
     int32_t device;
 } rafter_vpq_info;
 
@@ -163,7 +163,7 @@ typedef struct rafter_vpq_search_args {
      * then ranked and scored by these. */
     const rafter_array *refine;
     const rafter_row_reader *refine_reader; /* Instead of refine. */
-    int64_t n_candidates; /* To refine, from k to 2048. 0 means 4 k, within 64 and 2048. */
+    int64_t n_candidates; /* Only with refining: k to 2048. 0 means 4 k, within 64 and 2048. */
 } rafter_vpq_search_args;
 
 /* Finds each query's k nearest decoded rows, among those whose centres are its n_probes nearest.
@@ -172,8 +172,7 @@ typedef struct rafter_vpq_search_args {
 RAFTER_API rafter_status rafter_vpq_search(const rafter_queue *queue, const rafter_vpq *vpq,
                                            const rafter_vpq_search_args *args);
 
-/* Files. Each is written under another name and then renamed, so a failure leaves an old one whole.
- */
+/* Files. Each is written under another name and renamed, so a failure leaves an old one whole. */
 
 RAFTER_API rafter_status rafter_vpq_save(const rafter_vpq *vpq, const char *path);
 

@@ -14,6 +14,7 @@ from ._vpq_arguments import (
     Operand,
     choose_device,
     choose_queue,
+    flag,
     host_ids,
     integer,
     metric_code,
@@ -70,7 +71,7 @@ class VPQ:
     Arrays are on that device or on the host, from which they stream through a GPU. Results are of
     the first array's kind, and on its device. Vectors are [n, dim], with any strides. float32,
     float16, bfloat16, int8 and uint8 are read as they are; float64 and other integers are rounded
-    to float32. A NaN or an infinity gives a `ValueError`.
+    to float32. A NaN, an infinity or a value that rounds to one gives a `ValueError`.
 
     `encode` and `decode` of GPU arrays do not wait, so their errors come later (see `check`), and
     a CUDA graph can capture them: keep the quantiser for as long as the graph. Every other call
@@ -132,7 +133,7 @@ class VPQ:
             integer("iterations", iterations, 1),
             integer("seed", seed, 0, 2**64 - 1),
             metric_code(metric),
-            shared_codebook,
+            flag("shared_codebook", shared_codebook),
         )
         queue = choose_queue(choose_device(device, rows), rows)
         return cls.__new__(cls)._adopt(_native.vpq_train(queue, rows.views, *options))
@@ -213,8 +214,6 @@ class VPQ:
         k = integer("k", k, 1, _MAX_K)
         probes = optional("n_probes", n_probes, 1)
         candidates = optional("n_candidates", n_candidates, k, _MAX_CANDIDATES)
-        if candidates and refine is None:
-            raise ValueError("n_candidates is how many rows to refine, but refine is None")
         rows = vectors(queries, "queries")
         originals = None if refine is None else sampled_vectors(refine, "refine")
         queue = choose_queue(self._info.device, rows, originals)
@@ -290,6 +289,10 @@ class VPQ:
     def __len__(self) -> int:
         """The rows added so far."""
         return _Info(*_native.vpq_describe(self._handle)).rows
+
+    def __bool__(self) -> bool:
+        """True even with no rows, since a quantiser that only encodes never has any."""
+        return True
 
     def __repr__(self) -> str:
         names = ("dim", "pq_dim", "pq_bits", "n_centers", "shared_codebook", "metric", "device")

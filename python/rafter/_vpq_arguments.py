@@ -40,6 +40,13 @@ def optional(name: str, value: Any, least: int, most: int = _INT64_MAX) -> int:
     return 0 if value is None else integer(name, value, least, most)
 
 
+def flag(name: str, value: Any) -> bool:
+    """Anything else, such as a metric in the wrong position, would pass for True."""
+    if value not in (False, True):
+        raise TypeError(f"{name} is {value!r}, but it must be True or False")
+    return bool(value)
+
+
 def metric_code(metric: object) -> int:
     if not isinstance(metric, str) or metric not in METRICS:
         raise ValueError(f"metric is {metric!r}, but it must be 'l2', 'inner_product' or 'cosine'")
@@ -92,7 +99,7 @@ def vectors(array: Any, name: str) -> Operand:
 def sampled_vectors(array: Any, name: str) -> Operand:
     """For a call that reads few rows. The extension converts those of float64 on the host."""
     operand = Operand(array, name)
-    by_row = operand.device == _native.CPU and operand.array.ndim == 2
+    by_row = operand.device == _native.CPU and operand.array.ndim == 2 and len(operand.array)
     return operand.as_float32(unless=_VECTOR_TYPES | {"float64"} if by_row else _VECTOR_TYPES)
 
 

@@ -38,18 +38,20 @@ static bool refines(const rafter_vpq_search_args *args)
 static rafter_status check_refine(const rafter_vpq *vpq, const rafter_vpq_search_args *args)
 {
     const int64_t k = args->scores->shape[1];
+    if (!refines(args))
+        return args->n_candidates == 0
+                   ? RAFTER_OK
+                   : REFUSE("n_candidates is how many rows to refine, but refine is not given");
     if (args->n_candidates != 0 &&
         (args->n_candidates < k || args->n_candidates > VPQ_MAX_CANDIDATES))
         return REFUSE("n_candidates is %" PRId64 ", but it must be from k, which is %" PRId64
                       ", to %d",
                       args->n_candidates, k, VPQ_MAX_CANDIDATES);
-    if (!refines(args))
-        return RAFTER_OK;
     TRY(vpq_check_either("refine", args->refine, "refine_reader", args->refine_reader));
     if (args->refine)
         return vpq_check_vectors(vpq->device, "refine", ARRAY_READ, args->refine, vpq->model.dim);
     if (args->refine_reader->dim != vpq->model.dim)
-        return REFUSE("refine_reader has dim %" PRId64 ", but the quantiser has %" PRId64,
+        return REFUSE("refine has rows of %" PRId64 " values, but the quantiser's have %" PRId64,
                       args->refine_reader->dim, vpq->model.dim);
     return vpq_check_reader("refine_reader", args->refine_reader);
 }
@@ -90,9 +92,9 @@ static rafter_status search_rows(const rafter_queue *queue, const rafter_vpq *vp
     if (refines(args)) {
         const int64_t given = args->refine ? args->refine->shape[0] : args->refine_reader->rows;
         if (given != rows->count)
-            return REFUSE("%s has %" PRId64 " rows, but it must have the %" PRId64
+            return REFUSE("refine has %" PRId64 " rows, but it must have the %" PRId64
                           " that were added, in order",
-                          args->refine ? "refine" : "refine_reader", given, rows->count);
+                          given, rows->count);
     }
     if (search.queries.shape[0] == 0)
         return RAFTER_OK;

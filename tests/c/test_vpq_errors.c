@@ -204,9 +204,10 @@ SWEEP(search_names_a_bad_argument_and_writes_nothing)
     REFUSED(search, c.search.n_candidates = 2049, "n_candidates is 2049");
     REFUSED(search, c.originals.shape[0] = 5, "refine has 5 rows, but it must have the 6");
     REFUSED(search, c.originals.shape[1] = 7, "refine has shape [6, 7]");
+    REFUSED(search, (c.search.refine = NULL, c.search.n_candidates = K), "refine is not given");
     REFUSED(search, c.search.refine_reader = &c.reader, "refine and refine_reader are both set");
     REFUSED(search, (c.search.refine = NULL, c.search.refine_reader = &c.reader, c.reader.dim = 9),
-            "refine_reader has dim 9");
+            "refine has rows of 9 values");
 }
 
 SWEEP(missing_pointers_are_refused)

@@ -44,6 +44,22 @@ def test_a_training_option_is_refused_with_its_range(x, name, value, wanted):
         VPQ.train(x, **{name: value})
 
 
+def test_a_metric_in_the_wrong_position_is_refused(x):
+    with pytest.raises(TypeError, match=r"^shared_codebook is 'cosine'"):
+        VPQ.train(x, None, 8, None, "cosine")
+
+
+def test_no_float64_rows_are_named_as_x(x):
+    with pytest.raises(ValueError, match=r"^x has no rows"):
+        VPQ.train(x[:0].astype("float64"))
+
+
+def test_a_quantiser_with_no_rows_is_true(x):
+    quantiser = VPQ.train(x)
+    assert quantiser
+    assert len(quantiser) == 0
+
+
 def test_a_search_option_is_refused_with_its_range(x):
     quantiser = VPQ.train(x)
     quantiser.add(x)
@@ -52,9 +68,10 @@ def test_a_search_option_is_refused_with_its_range(x):
         ("k is 1025, but it must be from 1 to 1024", {"k": 1025}),
         ("n_probes is 0, but it must be at least 1", {"n_probes": 0}),
         ("n_candidates is 4, but it must be from 5 to 2048", {"refine": x, "n_candidates": 4}),
-        ("but refine is None", {"n_candidates": 10}),
+        ("but refine is not given", {"n_candidates": 10}),
         (r"^refine .*49.*50", {"refine": x[1:]}),
-        (r"^refine.* .*49.*50", {"refine": x[1:].astype("float64")}),
+        (r"^refine .*49.*50", {"refine": x[1:].astype("float64")}),
+        (r"^refine has rows of 3 values", {"refine": x[:, :3].astype("float64")}),
     ]:
         with pytest.raises(ValueError, match=message):
             quantiser.search(x, **{"k": 5} | options)
