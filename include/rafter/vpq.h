@@ -67,8 +67,8 @@ typedef struct rafter_vpq_create_args {
     const rafter_array *centers; /* float32 [n_centers, dim] */
     /* float32 [pq_dim, 2^pq_bits, pq_len], or [2^pq_bits, pq_len] if all subspaces share it */
     const rafter_array *codebooks;
-    int64_t pq_dim; /* 0 means the codebooks' first axis, or if shared ceil(dim / pq_len). */
     rafter_metric metric;
+    int64_t pq_dim; /* 0 means the codebooks' first axis, or if shared ceil(dim / pq_len). */
 } rafter_vpq_create_args;
 
 /* Copies the caller's own quantiser. */

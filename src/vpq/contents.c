@@ -79,7 +79,7 @@ rafter_status rafter_vpq_create(const rafter_queue *queue, const rafter_vpq_crea
     rafter_vpq_create_args own;
     struct vpq_model model;
     TRY(rafter_queue_check(queue));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_create_args, metric)));
+    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_create_args, pq_dim)));
     TRY(describe_given(queue->device, &own, &model));
     const rafter_status status = fill_model(queue, &own, &model);
     if (status == RAFTER_OK)

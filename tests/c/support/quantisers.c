@@ -73,8 +73,8 @@ struct quantiser quantiser_make(struct vpq_case spec)
     draw_quantiser(&q);
     const rafter_array centers = host_matrix(q.centers, RAFTER_FLOAT32, spec.centers, spec.dim);
     const rafter_array codebooks = codebooks_view(&q);
-    const rafter_vpq_create_args args = {sizeof args, &centers, &codebooks, spec.pq_dim,
-                                         spec.metric};
+    const rafter_vpq_create_args args = {sizeof args, &centers, &codebooks, spec.metric,
+                                         spec.pq_dim};
     assert_done(rafter_vpq_create(test_queue, &args, &q.vpq));
     return q;
 }
