@@ -171,7 +171,7 @@ def test_flags_reach_the_file(vpq, x):
 
 
 def test_the_command_and_the_package_write_the_same_files(vpq, x):
-    quantiser = rafter.VPQ.train(x, pq_bits=4, n_centers=4)
+    quantiser = rafter.VPQ.train(x, pq_bits=4, n_centers=4, device="cpu")
     quantiser.add(x)
     quantiser.save("python.vpq")
     quantiser.export_faiss("python.faiss")
