@@ -18,6 +18,11 @@ enum {
     CU_DEVICE_CAPABILITY_MAJOR = 75,
     CU_DEVICE_CAPABILITY_MINOR = 76,
 
+    CU_POINTER_MEMORY_TYPE = 2,
+    CU_POINTER_RANGE_START = 11,
+    CU_POINTER_RANGE_BYTES = 12,
+    CU_MEMORY_TYPE_HOST = 1,
+
     CU_HOST_ALLOC_DEVICE_MAP = 2,
     CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_MODE_RELAXED = 2,
@@ -73,6 +78,8 @@ struct cu_launch_config {
     X(cuMemFreeAsync, "", (void *data, void *stream))                                              \
     X(cuMemHostAlloc, "", (void **data, size_t bytes, unsigned flags))                             \
     X(cuMemFreeHost, "", (void *data))                                                             \
+    X(cuPointerGetAttributes, "",                                                                  \
+      (unsigned count, const int *attributes, void **values, const void *data))                    \
     X(cuMemcpyAsync, "", (void *to, const void *from, size_t bytes, void *stream))                 \
     X(cuMemsetD8Async, "", (void *to, unsigned char value, size_t bytes, void *stream))            \
     X(cuStreamCreate, "", (void **stream, unsigned flags))                                         \

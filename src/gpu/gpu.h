@@ -64,6 +64,9 @@ rafter_status gpu_alloc(const struct gpu_stream *stream, enum gpu_memory kind, s
 /* Keeps the thread's error message, since it runs on the way out of a failure. NULL is ignored. */
 void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data);
 
+/* Whether these bytes are all in one block of page-locked host memory. */
+bool gpu_is_pinned(const struct gpu *gpu, const void *data, size_t bytes);
+
 /* Enqueues a copy between any two places. */
 rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes);
 

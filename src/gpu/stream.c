@@ -41,6 +41,20 @@ void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
     gpu_leave(saved);
 }
 
+bool gpu_is_pinned(const struct gpu *gpu, const void *data, size_t bytes)
+{
+    static const int attributes[] = {CU_POINTER_MEMORY_TYPE, CU_POINTER_RANGE_START,
+                                     CU_POINTER_RANGE_BYTES};
+    unsigned type = 0;
+    uintptr_t start = 0;
+    size_t size = 0;
+    void *values[] = {&type, &start, &size};
+    return IN_CONTEXT(gpu, DRIVER(cuPointerGetAttributes, 3, attributes, values, data)) ==
+               RAFTER_OK &&
+           type == CU_MEMORY_TYPE_HOST && start <= (uintptr_t)data &&
+           (uintptr_t)data + bytes <= start + size;
+}
+
 rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes)
 {
     return IN_CONTEXT(&stream->gpu, DRIVER(cuMemcpyAsync, to, from, bytes, stream->handle));

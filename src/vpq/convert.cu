@@ -3,6 +3,40 @@
  * A warp owns a row. Bound by memory bandwidth. */
 #include "vpq/rows.cuh"
 
+template <typename Read>
+__device__ inline double squared_length(Read read, uint32_t dim)
+{
+    double squares = 0;
+#pragma unroll 4
+    for (uint32_t i = lane_id(); i < dim; i += WARP) {
+        const double value = read(i);
+        squares += value * value;
+    }
+    return lanes_sum(squares);
+}
+
+/* Returns whether this lane saw a value that is not finite. */
+template <typename Read>
+__device__ inline bool widen_row(const widen_params &params, Read read, float *__restrict__ to)
+{
+    constexpr unsigned AT_ONCE = 4;
+    const double factor = params.normalise ? unit_factor(squared_length(read, params.from.dim)) : 1;
+    bool bad = false;
+    for (uint32_t i = lane_id(); i < params.to.width; i += AT_ONCE * WARP) {
+        float values[AT_ONCE];
+#pragma unroll
+        for (unsigned j = 0; j < AT_ONCE; j++)
+            values[j] = i + j * WARP < params.from.dim ? read(i + j * WARP) : 0;
+#pragma unroll
+        for (unsigned j = 0; j < AT_ONCE; j++) {
+            bad |= !isfinite(values[j]);
+            if (i + j * WARP < params.to.width)
+                to[i + j * WARP] = params.normalise ? float(values[j] * factor) : values[j];
+        }
+    }
+    return bad;
+}
+
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     vpq_widen(const __grid_constant__ widen_params params)
 {
@@ -10,33 +44,9 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     if (row >= params.to.count)
         return;
     const int64_t source = params.picks ? params.picks[row] : row;
-    float *__restrict__ to = params.to.values + uint64_t(row) * params.to.pitch;
+    float *to = params.to.values + uint64_t(row) * params.to.pitch;
     bool bad = false;
-    with_row(params.from, source, [&](auto read) {
-        double factor = 1;
-        if (params.normalise) {
-            double squares = 0;
-#pragma unroll 4
-            for (uint32_t i = lane_id(); i < params.from.dim; i += WARP) {
-                const double value = read(i);
-                squares += value * value;
-            }
-            factor = unit_factor(lanes_sum(squares));
-        }
-        constexpr unsigned AT_ONCE = 4;
-        for (uint32_t i = lane_id(); i < params.to.width; i += AT_ONCE * WARP) {
-            float values[AT_ONCE];
-#pragma unroll
-            for (unsigned j = 0; j < AT_ONCE; j++)
-                values[j] = i + j * WARP < params.from.dim ? read(i + j * WARP) : 0;
-#pragma unroll
-            for (unsigned j = 0; j < AT_ONCE; j++) {
-                bad |= !isfinite(values[j]);
-                if (i + j * WARP < params.to.width)
-                    to[i + j * WARP] = params.normalise ? float(values[j] * factor) : values[j];
-            }
-        }
-    });
+    with_row(params.from, source, [&](auto read) { bad = widen_row(params, read, to); });
     note_bad_row(params.site, source, bad);
 }
 

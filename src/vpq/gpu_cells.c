@@ -51,13 +51,14 @@ static void place_grid(const float *words, int codewords, int len, struct book_h
         for (int code = 0; code < codewords; code++)
             values[code] = words[code * len + axis];
         header->middle[axis] = median(values, codewords);
-        for (int code = 0; code < codewords; code++)
+        for (int code = 0; code < codewords; code++) {
             values[code] = fabsf(values[code] - header->middle[axis]);
+            furthest = fmaxf(furthest, values[code]);
+        }
         deviations[axis] = median(values, codewords);
-        furthest = fmaxf(furthest, values[codewords - 1]);
     }
     /* Even if most codewords are equal, the grid must reach well past the others. */
-    const float least = furthest > 0x1p-60F ? furthest * 16 / GRID_REACH : 1;
+    const float least = furthest > 0x1p-60F ? furthest * 16 / (float)GRID_REACH : 1;
     for (int axis = 0; axis < len; axis++)
         header->sharpness[axis] = 1 / fmaxf(DENSE_DEVIATIONS * deviations[axis], least);
 }
@@ -118,7 +119,7 @@ static void fill_box(const struct grid *grid, const struct box *box, const struc
 {
     uint32_t cell = 0;
     for (int i = 0; i < CELL_CODES; i++)
-        cell |= (uint32_t)rivals->codes[min64(i, rivals->count - 1)] << 8 * i;
+        cell |= (uint32_t)rivals->codes[max64(min64(i, rivals->count - 1), 0)] << 8 * i;
     const uint32_t pitch = grid->table->cells / grid->table->side;
     for (uint32_t i = box->from[0]; i < box->to[0]; i++)
         for (uint32_t j = box->from[1]; j < box->to[1]; j++)

@@ -121,7 +121,7 @@ static void round_tile(void *context, int64_t tile)
  * beyond the rest. A wrong guess only leaves more rows in doubt. */
 static void measure_lengths(const struct center_job *job, struct center_table *table)
 {
-    enum { FAR_BEYOND = 16 };
+    const float far_beyond = 16;
     double squares = 0;
     double logarithms = 0;
     for (int64_t center = 0; center < job->count; center++) {
@@ -131,7 +131,7 @@ static void measure_lengths(const struct center_job *job, struct center_table *t
     }
     table->typical = (float)sqrt(squares / (double)job->count);
     table->covered =
-        fminf(table->longest, FAR_BEYOND * (float)exp(logarithms / (double)job->count));
+        fminf(table->longest, far_beyond * (float)exp(logarithms / (double)job->count));
     /* Each operand is rounded to 11 bits, and the tensor cores cut each sum short. */
     table->slope = 0x1.08p-10F + 0x1p-26F * (float)table->depth;
 }

@@ -63,6 +63,11 @@ static int64_t copied_row_bytes(const rafter_array *matrix)
     return matrix && matrix->device == RAFTER_CPU ? row_bytes(matrix) : 0;
 }
 
+static bool is_packed(const rafter_array *matrix)
+{
+    return matrix->strides[1] == 1 && matrix->strides[0] == matrix->shape[1];
+}
+
 /* A job's batches, and where their parts lie in a lane's two buffers. */
 struct layout {
     const struct batch_job *job;
@@ -108,11 +113,13 @@ static void move_piece(void *context, int64_t piece)
     const int64_t bytes = row_bytes(&transfer->rows);
     const int64_t first = piece * transfer->piece_rows;
     const int64_t count = min64(transfer->piece_rows, transfer->rows.shape[0] - first);
-    if (transfer->packing)
-        vpq_pack_rows(&transfer->rows, first, count, transfer->packed + first * bytes);
+    char *packed = transfer->packed + first * bytes;
+    if (!transfer->packing)
+        memcpy((char *)transfer->rows.data + first * bytes, packed, (size_t)(count * bytes));
+    else if (is_packed(&transfer->rows))
+        memcpy(packed, (char *)transfer->rows.data + first * bytes, (size_t)(count * bytes));
     else
-        memcpy((char *)transfer->rows.data + first * bytes, transfer->packed + first * bytes,
-               (size_t)(count * bytes));
+        vpq_pack_rows(&transfer->rows, first, count, packed);
 }
 
 static void move_rows(struct transfer transfer)
@@ -121,6 +128,21 @@ static void move_rows(struct transfer transfer)
     transfer.piece_rows = ceil_div(PIECE_BYTES, bytes);
     parallel_for(ceil_div(transfer.rows.shape[0], transfer.piece_rows),
                  2 * transfer.rows.shape[0] * bytes, move_piece, &transfer);
+}
+
+/* Moves rows from the host to the start of a lane's buffer, and makes the view follow. */
+static rafter_status send_rows(const struct lane *lane, rafter_array *rows)
+{
+    const size_t bytes = (size_t)(rows->shape[0] * row_bytes(rows));
+    const bool direct = is_packed(rows) && gpu_is_pinned(&lane->stream.gpu, rows->data, bytes);
+    if (!direct)
+        move_rows((struct transfer){.rows = *rows, .packed = lane->host.data, .packing = true});
+    TRY(gpu_copy(&lane->stream, lane->device.data, direct ? rows->data : lane->host.data, bytes));
+    rows->data = lane->device.data;
+    rows->device = lane->stream.gpu.ordinal;
+    rows->strides[0] = rows->shape[1];
+    rows->strides[1] = 1;
+    return RAFTER_OK;
 }
 
 static rafter_status start_batch(const struct layout *layout, const struct lane *lane,
@@ -133,15 +155,8 @@ static rafter_status start_batch(const struct layout *layout, const struct lane 
                           .first = first,
                           .in = vpq_slice_rows(job->in, first, rows),
                           .scratch = lane->device.data + layout->scratch};
-    if (copied_row_bytes(job->in) > 0) {
-        move_rows((struct transfer){.rows = batch.in, .packed = lane->host.data, .packing = true});
-        TRY(gpu_copy(&lane->stream, lane->device.data, lane->host.data,
-                     (size_t)(rows * row_bytes(job->in))));
-        batch.in.data = lane->device.data;
-        batch.in.device = lane->stream.gpu.ordinal;
-        batch.in.strides[0] = batch.in.shape[1];
-        batch.in.strides[1] = 1;
-    }
+    if (copied_row_bytes(job->in) > 0)
+        TRY(send_rows(lane, &batch.in));
     for (int i = 0; i < JOB_OUTPUTS && job->outs[i]; i++)
         batch.outs[i] = copied_row_bytes(job->outs[i]) > 0
                             ? lane->device.data + layout->outs[i]

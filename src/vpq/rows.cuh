@@ -37,15 +37,17 @@ __device__ inline float add_squares(float sum, float4 a)
     return fmaf(a.w, a.w, fmaf(a.z, a.z, fmaf(a.y, a.y, fmaf(a.x, a.x, sum))));
 }
 
+template <typename T>
+__device__ inline auto aligned_reader(const char *from, int64_t step)
+{
+    return [=](uint32_t i) { return float(*reinterpret_cast<const T *>(from + i * step)); };
+}
+
 /* Calls body with a function that reads one of the row's values. */
 template <typename Body>
 __device__ inline void with_row(const any_rows &x, int64_t row, Body body)
 {
     const char *from = x.data + row * x.row_step;
-    const auto as = [&](auto kind) {
-        using T = decltype(kind);
-        body([&](uint32_t i) { return float(*reinterpret_cast<const T *>(from + i * x.step)); });
-    };
     const auto bytewise = [&](uint32_t i) {
         const char *at = from + i * x.step;
         if (x.dtype == RAFTER_FLOAT32)
@@ -55,17 +57,17 @@ __device__ inline void with_row(const any_rows &x, int64_t row, Body body)
                                          : unpack_pair<__nv_bfloat16>(bits, false);
     };
     if (x.dtype == RAFTER_INT8)
-        as(int8_t());
+        body(aligned_reader<int8_t>(from, x.step));
     else if (x.dtype == RAFTER_UINT8)
-        as(uint8_t());
+        body(aligned_reader<uint8_t>(from, x.step));
     else if (uintptr_t(from) % (x.dtype == RAFTER_FLOAT32 ? 4 : 2) != 0)
         body(bytewise);
     else if (x.dtype == RAFTER_FLOAT16)
-        as(__half());
+        body(aligned_reader<__half>(from, x.step));
     else if (x.dtype == RAFTER_BFLOAT16)
-        as(__nv_bfloat16());
+        body(aligned_reader<__nv_bfloat16>(from, x.step));
     else
-        as(float());
+        body(aligned_reader<float>(from, x.step));
 }
 
 /* What brings a vector with this squared length to length 1, or leaves it 0. */

@@ -16,7 +16,7 @@ struct cursor {
     /* Gives this lane's first word in the group, and its probe's cost; or NULL. */
     __device__ const uint32_t *take(const device_lists &lists, float &cost)
     {
-        while (next < end && place >= next->groups)
+        while (next != end && place >= next->groups)
             place -= next++->groups;
         if (next == end)
             return nullptr;

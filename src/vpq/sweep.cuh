@@ -16,7 +16,7 @@ constexpr unsigned SWEEPERS = SWEEP_ROWS / WGMMA_BLOCK;
 template <unsigned WIDTH>
 struct center_tiles {
     static constexpr unsigned TERMS_BYTES = 16 * SWEEP_CENTERS;
-    static constexpr unsigned TILE_BYTES = TERMS_BYTES + SWEEP_CENTERS * WIDTH * sizeof(__half);
+    static constexpr unsigned TILE_BYTES = TERMS_BYTES + 2 * SWEEP_CENTERS * WIDTH;
     static constexpr unsigned SLOTS = HOPPER_SHARED_BYTES / (TILE_BYTES + 2 * BARRIER_BYTES);
     /* Fewer would tie the warpgroups to one pace, and more would ask more of L2. */
     static constexpr unsigned RING_SLOTS = 3;
@@ -65,8 +65,7 @@ struct center_tiles {
     __device__ void load(const center_table &table, uint32_t tile, unsigned slot) const
     {
         barrier_expect(full(slot), TILE_BYTES);
-        load_run(data(slot),
-                 table.halves + uint64_t(tile) * table.tile_step - TERMS_BYTES / sizeof(__half),
+        load_run(data(slot), table.halves + uint64_t(tile) * table.tile_step - TERMS_BYTES / 2,
                  TILE_BYTES, full(slot));
     }
 
@@ -170,7 +169,8 @@ __device__ inline void sweep_rows(const assign_params &params, center_tiles<WIDT
             float sums[SWEEP_CENTERS / 2];
             tiles.score(sums, halves, weights, tile);
             track(trackers, sums, tile * SWEEP_CENTERS % LONGEST_PART / BAND_CENTERS);
-        } while (++tile < tiles.count && tile % PART_TILES != 0);
+            tile++;
+        } while (tile < tiles.count && tile % PART_TILES != 0);
 #pragma unroll
         for (unsigned h = 0; h < 2; h++)
             if (row + 8 * h < params.x.count) {

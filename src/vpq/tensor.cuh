@@ -80,7 +80,7 @@ struct tensor_finder {
 #pragma unroll
                 for (unsigned j = 0; j < 4; j++)
                     mma<__half>(sums[j / 2][i % 2 * 2 + j % 2], halves[j / 2][i / 2],
-                                words[j % 2 * 2], words[j % 2 * 2 + 1]);
+                                words[j % 2 ? 2 : 0], words[j % 2 ? 3 : 1]);
             }
             lower(keys[0], bit_cast<piece<16>>(sums[0]).items, first);
             lower(keys[1], bit_cast<piece<16>>(sums[1]).items, first);
@@ -101,7 +101,8 @@ struct tensor_finder {
                 wgmma_begin();
 #pragma unroll
                 for (unsigned step = 0; step < STEPS; step++)
-                    wgmma(sums, halves[i][step], words + (2 * step * codewords + first), step > 0);
+                    wgmma(sums, halves[i][step], words + uint64_t(2 * step * codewords + first),
+                          step > 0);
                 wgmma_commit();
                 wgmma_wait<0>();
                 wgmma_hold(sums);
