@@ -65,59 +65,68 @@ __device__ inline void code_rows(const coder_params &params)
     writer.finish();
 }
 
-/* For longer pieces, measures every distance in float32, 32 codewords at a time. */
+/* For longer pieces, measures every distance, 32 codewords at a time. */
+template <typename Real>
 __device__ inline uint32_t nearest_plainly(const book_table &table, const stage &residuals,
                                            uint32_t subspace)
 {
     const book<4> words{table.books + size_t(table.count == 1 ? 0 : subspace) * table.book_bytes,
                         table.codewords};
     const float scale = words.header().scale;
-    uint32_t least = UINT32_MAX;
+    Real least = INFINITY;
     uint32_t nearest = 0;
     for (uint32_t first = 0; first < table.codewords; first += LEAST_CODEWORDS) {
-        float sums[LEAST_CODEWORDS] = {};
+        Real sums[LEAST_CODEWORDS] = {};
 #pragma unroll 1
         for (uint32_t at = 0; at < table.len; at += 4) {
             if (at % STAGE_VALUES == 0)
                 residuals.load<STAGE_VALUES>(subspace * table.len + at,
                                              min(table.len - at, uint32_t(STAGE_VALUES)));
-            const float4 residual =
-                residuals.at<float4>(residuals.own_line, at % STAGE_VALUES / 4) * scale;
+            const piece<4> residual =
+                residuals.read<4>(residuals.own_line, at % STAGE_VALUES / 4, scale);
             const piece<4> *runs = words.runs() + (at / 4 * table.codewords + first);
 #pragma unroll
-            for (unsigned i = 0; i < LEAST_CODEWORDS; i++)
-                sums[i] = add_squares(sums[i], residual - load_four(runs[i].items));
+            for (unsigned i = 0; i < LEAST_CODEWORDS; i++) {
+                const auto run = bit_cast<piece<4>>(load_four(runs[i].items));
+#pragma unroll
+                for (unsigned j = 0; j < 4; j++) {
+                    const Real difference = residual.items[j] - run.items[j];
+                    sums[i] += difference * difference;
+                }
+            }
         }
 #pragma unroll
         for (unsigned i = 0; i < LEAST_CODEWORDS; i++) {
-            nearest = __float_as_uint(sums[i]) < least ? first + i : nearest;
-            least = min(least, __float_as_uint(sums[i]));
+            nearest = sums[i] < least ? first + i : nearest;
+            least = sums[i] < least ? sums[i] : least;
         }
     }
     return nearest;
 }
 
-extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 1)
-    vpq_code_plain(const __grid_constant__ coder_params params)
+template <typename Real>
+__device__ inline void code_rows_plainly(const coder_params &params)
 {
     const coder_job job(params);
     const stage residuals(params, coder_memory, job.row);
     code_writer writer(params, coder_memory + STAGE_BYTES / 16, job.row, job.first,
                        residuals.label);
     for (uint32_t subspace = job.first; subspace < job.end; subspace++)
-        writer.put(nearest_plainly(params.table, residuals, subspace));
+        writer.put(nearest_plainly<Real>(params.table, residuals, subspace));
     writer.finish();
 }
 
-#define DEFINE_CODER(name, finder, blocks)                                                         \
+#define DEFINE_CODER(name, body, blocks)                                                           \
     extern "C" __global__ void __launch_bounds__(VPQ_THREADS, blocks)                              \
         vpq_code_##name(const __grid_constant__ coder_params params)                               \
     {                                                                                              \
-        code_rows<finder>(params);                                                                 \
+        body(params);                                                                              \
     }
 
-DEFINE_CODER(cells_1, cell_finder<1>, 4)
-DEFINE_CODER(cells_2, cell_finder<2>, 4)
-DEFINE_CODER(tensor_4, tensor_finder<4>, 3)
-DEFINE_CODER(tensor_8, tensor_finder<8>, ON_HOPPER ? 3 : 2)
-DEFINE_CODER(tensor_16, tensor_finder<16>, ON_HOPPER ? 2 : 1)
+DEFINE_CODER(cells_1, code_rows<cell_finder<1>>, 4)
+DEFINE_CODER(cells_2, code_rows<cell_finder<2>>, 4)
+DEFINE_CODER(tensor_4, code_rows<tensor_finder<4>>, 3)
+DEFINE_CODER(tensor_8, code_rows<tensor_finder<8>>, ON_HOPPER ? 3 : 2)
+DEFINE_CODER(tensor_16, code_rows<tensor_finder<16>>, ON_HOPPER ? 2 : 1)
+DEFINE_CODER(plain, code_rows_plainly<float>, 1)
+DEFINE_CODER(wide, code_rows_plainly<double>, 1)

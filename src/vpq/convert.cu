@@ -95,7 +95,7 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     vpq_decode(const __grid_constant__ decode_params params)
 {
-    const quantiser &model = params.model;
+    const device_model &model = params.model;
     const uint32_t row = warp_row();
     if (row >= params.rows)
         return;

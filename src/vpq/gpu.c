@@ -4,7 +4,29 @@
 #include "core/alloc.h"
 #include "core/error.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+/* A search's costs are squares in float32. So this brings a typical codeword value near 1, as far
+ * as the largest values leave room. */
+static float search_scale(const struct vpq_model *model, int64_t book_values)
+{
+    enum { MOST_RAISED = 40, MAX_EXPONENT = 126 };
+    int64_t exponents = 0;
+    int64_t counted = 0;
+    for (int64_t i = 0; i < book_values; i++)
+        if (model->books[i] != 0) {
+            exponents += ilogbf(model->books[i]);
+            counted++;
+        }
+    float largest = 1;
+    for (int64_t i = 0; i < model->n_centers * model->dim; i++)
+        largest = fabsf(model->centers[i]) > largest ? fabsf(model->centers[i]) : largest;
+    const int64_t least = ilogbf(model->scale);
+    const int64_t wanted = counted > 0 ? -exponents / counted : least + MOST_RAISED / 2;
+    const int64_t most = min64(least + MOST_RAISED, MAX_EXPONENT - 1 - ilogbf(largest));
+    return ldexpf(1, (int)max64(least, min64(wanted, most)));
+}
 
 static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_state *state)
 {
@@ -24,7 +46,7 @@ static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_stat
                           &state->centers));
     TRY(book_table_make(stream, model->books, vpq_codewords(model), books, &state->books));
     TRY(gpu_copy(stream, plain, model->books, (size_t)plain_bytes));
-    state->quantiser = (struct quantiser){
+    state->copy = (struct device_model){
         .centers = state->centers.centers,
         .mean = state->centers.mean,
         .books = (float *)plain,
@@ -35,7 +57,7 @@ static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_stat
         .len = (uint32_t)model->pq_len,
         .bits = (uint32_t)model->pq_bits,
         .book_stride = (uint32_t)model->book_stride,
-        .scale = model->scale,
+        .scale = search_scale(model, plain_bytes / (int64_t)sizeof(float)),
         .l2 = model->metric == RAFTER_METRIC_L2,
     };
     return gpu_wait(stream);

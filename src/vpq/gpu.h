@@ -17,7 +17,7 @@ struct listing {
 struct vpq_gpu_state {
     const struct vpq_model *model;
     void *tables;
-    struct quantiser quantiser;
+    struct device_model copy;
     struct center_table centers;
     struct book_table books;
     struct pipeline pipeline;

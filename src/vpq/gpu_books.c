@@ -17,6 +17,7 @@ static struct gpu_kernel coder_kernels[CODERS] = {
     GPU_KERNEL(vpq_coder_kernels, "vpq_code_tensor_8"),
     GPU_KERNEL(vpq_coder_kernels, "vpq_code_tensor_16"),
     GPU_KERNEL(vpq_coder_kernels, "vpq_code_plain"),
+    GPU_KERNEL(vpq_coder_kernels, "vpq_code_wide"),
 };
 
 enum {
@@ -33,12 +34,12 @@ static bool uses_cells(enum coder coder)
 
 static bool uses_tensors(enum coder coder)
 {
-    return !uses_cells(coder) && coder != CODER_PLAIN;
+    return !uses_cells(coder) && coder < CODER_PLAIN;
 }
 
 static int64_t padded_len(enum coder coder, int64_t len)
 {
-    return coder == CODER_PLAIN ? round_up(len, 4) : 1 << coder;
+    return coder >= CODER_PLAIN ? round_up(len, 4) : 1 << coder;
 }
 
 static int64_t book_bytes(enum coder coder, int64_t codewords, int64_t len)
@@ -72,11 +73,35 @@ int64_t book_table_bytes(const struct book_table *table)
     return table->count * (table->book_bytes + table->cells * (int64_t)sizeof(uint32_t));
 }
 
-static float choose_scale(const float *values, int64_t count)
+static float largest_of(const float *values, int64_t count)
 {
     float largest = 0;
     for (int64_t i = 0; i < count; i++)
         largest = fabsf(values[i]) > largest ? fabsf(values[i]) : largest;
+    return largest;
+}
+
+/* Whether some book has codewords so much smaller than another that their distances would vanish.
+ */
+static bool needs_wide_sums(const float *books, int64_t count, int64_t codewords, int64_t len)
+{
+    for (const float *book = books; book < books + count * codewords * len;
+         book += codewords * len) {
+        const double small = largest_of(book, codewords * len) * 0x1p-48;
+        int64_t found = 0;
+        for (int64_t code = 0; code < codewords; code++) {
+            const float size = largest_of(book + code * len, len);
+            found += size > 0 && size < small;
+        }
+        if (found > 1)
+            return true;
+    }
+    return false;
+}
+
+static float choose_scale(const float *values, int64_t count)
+{
+    const float largest = largest_of(values, count);
     /* If the codewords are all 0, the least scale keeps every residual in range. */
     int exponent = BOOK_EXPONENT + MAX_EXPONENT;
     if (largest > 0)
@@ -123,7 +148,8 @@ static void make_book(void *context, int64_t number)
     const float *given = job->books + number * job->codewords * table->len;
     struct book_header *header = (struct book_header *)(job->image + number * table->book_bytes);
     float *words = (float *)(header + 1);
-    *header = (struct book_header){.scale = choose_scale(given, job->codewords * table->len)};
+    *header = (struct book_header){
+        .scale = table->coder == CODER_WIDE ? 1 : choose_scale(given, job->codewords * table->len)};
     for (int64_t code = 0; code < table->codewords; code++) {
         const float *word = given + (code & (job->codewords - 1)) * table->len;
         for (int64_t i = 0; i < len; i++)
@@ -141,6 +167,11 @@ static void make_book(void *context, int64_t number)
 rafter_status book_table_make(const struct gpu_stream *stream, const float *books,
                               int64_t codewords, char *place, struct book_table *table)
 {
+    if (needs_wide_sums(books, table->count, codewords, table->len)) {
+        table->coder = CODER_WIDE;
+        table->book_bytes = (uint32_t)book_bytes(CODER_WIDE, table->codewords, table->len);
+        table->side = table->cells = 0;
+    }
     const int64_t bytes = book_table_bytes(table);
     struct book_job job = {table, books, codewords, host_alloc((size_t)bytes, 1)};
     if (!job.image)
@@ -155,7 +186,7 @@ rafter_status book_table_make(const struct gpu_stream *stream, const float *book
 /* Room for a stage's books at their largest, or for a shared one and its grid. */
 static int shared_bytes(enum coder coder)
 {
-    if (coder == CODER_PLAIN)
+    if (coder >= CODER_PLAIN)
         return STAGE_BYTES + OUTBOX_BYTES;
     const int64_t book = book_bytes(coder, MOST_CODEWORDS, 0);
     const int64_t grid = uses_cells(coder) ? MOST_CELLS * sizeof(uint32_t) : 0;

@@ -57,10 +57,11 @@ static void place_grid(const float *words, int codewords, int len, struct book_h
         }
         deviations[axis] = median(values, codewords);
     }
-    /* Even if most codewords are equal, the grid must reach well past the others. */
-    const float least = furthest > 0x1p-60F ? furthest * 16 / (float)GRID_REACH : 1;
+    /* Where most codewords are equal along an axis, the grid must still reach past the others. */
+    const float fallback = furthest > 0x1p-60F ? furthest / 16 : 1;
     for (int axis = 0; axis < len; axis++)
-        header->sharpness[axis] = 1 / fmaxf(DENSE_DEVIATIONS * deviations[axis], least);
+        header->sharpness[axis] =
+            1 / (deviations[axis] > 0x1p-60F ? DENSE_DEVIATIONS * deviations[axis] : fallback);
 }
 
 /* The value at this many cells along an axis, and then shift further. */

@@ -1,9 +1,14 @@
-/* Prepares centres for the tensor cores. */
+/* Prepares centres for the tensor cores.
+ *
+ * A few centres far beyond the rest, such as those of a file's fill values, would take up all of
+ * float16's precision. They are left out, and only a row that is long enough to reach one has to
+ * try them. */
 #include "vpq/gpu_steps.h"
 
 #include "core/alloc.h"
 #include "core/half.h"
 #include "core/threads.h"
+#include "vpq/cpu_exact.h"
 #include "vpq/model.h"
 
 #include <math.h>
@@ -12,6 +17,11 @@
 /* A scaled centre's values are under 2 to this power. A row's may then be 4000 times the largest
  * and still fit float16, and those 2^-18 of it are not yet subnormal. */
 enum { CENTER_EXPONENT = 4, MAX_EXPONENT = 126 };
+
+/* A centre is far if it is this many times further out than three quarters of them are. */
+static const double FAR = 32;
+/* A longer row could overflow float16. */
+static const double LONGEST_ROW = 65000;
 
 /* The table's sizes, and the offsets of its parts. The centres are first. */
 struct center_layout {
@@ -51,7 +61,35 @@ struct center_job {
     uint16_t *halves;
     double spreads[VPQ_MAX_DIM / DEPTH_STEP];
     double scale;
+    double *reaches; /* Each centre's squared distance from a point among them. */
+    double limit;    /* Of those that are not far. */
+    int64_t near;
 };
+
+static bool is_far(const struct center_job *job, int64_t center)
+{
+    return job->reaches[center] > job->limit;
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* reaches has room for twice the centres. */
+static void find_far(struct center_job *job)
+{
+    double *sorted = job->reaches + job->count;
+    vpq_find_frame(job->given, job->count, job->dim, job->mean);
+    for (int64_t center = 0; center < job->count; center++)
+        sorted[center] = job->reaches[center] =
+            vpq_distance(job->given + center * job->dim, job->mean, job->dim);
+    qsort(sorted, (size_t)job->count, sizeof *sorted, compare_doubles);
+    const double quartile = sorted[3 * (job->count - 1) / 4];
+    job->limit = quartile > 0 ? FAR * FAR * quartile : INFINITY;
+    for (int64_t center = 0; center < job->count; center++)
+        job->near += !is_far(job, center);
+}
 
 /* The mean of DEPTH_STEP columns, and the furthest that a value is from it. */
 static void survey_columns(void *context, int64_t step)
@@ -62,17 +100,19 @@ static void survey_columns(void *context, int64_t step)
     double sums[DEPTH_STEP] = {0};
     float lows[DEPTH_STEP];
     float highs[DEPTH_STEP];
-    for (int64_t i = 0; i < columns; i++)
-        lows[i] = highs[i] = job->given[first + i];
+    for (int64_t i = 0; i < columns; i++) {
+        lows[i] = INFINITY;
+        highs[i] = -INFINITY;
+    }
     for (int64_t center = 0; center < job->count; center++)
-        for (int64_t i = 0; i < columns; i++) {
+        for (int64_t i = is_far(job, center) ? columns : 0; i < columns; i++) {
             const float value = job->given[center * job->dim + first + i];
             sums[i] += value;
             lows[i] = value < lows[i] ? value : lows[i];
             highs[i] = value > highs[i] ? value : highs[i];
         }
     for (int64_t i = 0; i < DEPTH_STEP; i++)
-        job->mean[first + i] = (float)(sums[i] / (double)job->count);
+        job->mean[first + i] = (float)(sums[i] / (double)job->near);
     for (int64_t i = 0; i < columns; i++) {
         const double mean = job->mean[first + i];
         job->spreads[step] = fmax(job->spreads[step], fmax(highs[i] - mean, mean - lows[i]));
@@ -104,7 +144,7 @@ static void round_tile(void *context, int64_t tile)
         uint16_t *halves =
             tile_halves + layout->tile_terms + vpq_product_place(i) * layout->row_step;
         double squares = 0;
-        for (int64_t j = 0; j < job->dim; j++) {
+        for (int64_t j = is_far(job, center) ? job->dim : 0; j < job->dim; j++) {
             const double moved = ((double)given[j] - job->mean[j]) * job->scale;
             const int64_t place = (j & ~14) | (j & 2) << 2 | (j & 12) >> 1;
             squares += moved * moved;
@@ -126,14 +166,28 @@ static void measure_lengths(const struct center_job *job, struct center_table *t
     double logarithms = 0;
     for (int64_t center = 0; center < job->count; center++) {
         squares += job->terms[center];
-        logarithms += logf(job->lengths[center] + 0x1p-20F);
+        logarithms += is_far(job, center) ? 0 : logf(job->lengths[center] + 0x1p-20F);
         table->longest = fmaxf(table->longest, job->lengths[center]);
     }
-    table->typical = (float)sqrt(squares / (double)job->count);
-    table->covered =
-        fminf(table->longest, far_beyond * (float)exp(logarithms / (double)job->count));
+    table->typical = (float)sqrt(squares / (double)job->near);
+    table->covered = fminf(table->longest, far_beyond * (float)exp(logarithms / (double)job->near));
     /* Each operand is rounded to 11 bits, and the tensor cores cut each sum short. */
     table->slope = 0x1.08p-10F + 0x1p-26F * (float)table->depth;
+}
+
+/* Some centre is within typical of the mean, so a row under half the rest of the way to a far one
+ * is nearer to that. */
+static float longest_row(const struct center_job *job, const struct center_table *table)
+{
+    double longest = LONGEST_ROW;
+    for (int64_t center = 0; center < job->count; center++)
+        if (is_far(job, center)) {
+            const double squares =
+                vpq_distance(job->given + center * job->dim, job->mean, job->dim);
+            longest = fmin(longest, 0.49 * (sqrt(squares) * job->scale - table->typical));
+        }
+    /* If the others are all one, a row's scaled length is 0. */
+    return job->near < job->count && table->longest == 0 ? 0 : (float)longest;
 }
 
 /* Some centre's product with a row is not negative, since they have mean 0. So adding their mean
@@ -143,7 +197,10 @@ static void finish_terms(const struct center_job *job, const struct center_table
     const double lift = (double)table->typical * table->typical + 1;
     const double cover = (double)table->slope * table->covered;
     for (int64_t center = 0; center < job->count; center++)
-        job->terms[center] = (float)(lift - job->terms[center] / 2 + cover * job->lengths[center]);
+        job->terms[center] =
+            is_far(job, center)
+                ? -1
+                : (float)(lift - job->terms[center] / 2 + cover * job->lengths[center]);
     for (int64_t center = job->count; center < job->layout.padded; center++) {
         job->terms[center] = -1;
         job->lengths[center] = 0;
@@ -166,8 +223,11 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
 {
     const struct center_layout layout = lay_out(count, dim);
     char *image = host_alloc((size_t)layout.bytes, 1);
-    if (!image)
+    double *reaches = image ? host_alloc(2 * (size_t)count, sizeof *reaches) : NULL;
+    if (!reaches) {
+        free(image);
         return RAFTER_ERROR_MEMORY;
+    }
     struct center_job job = {.given = centers,
                              .count = count,
                              .dim = dim,
@@ -176,7 +236,9 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
                              .mean = (float *)(image + layout.mean),
                              .terms = (float *)(image + layout.terms),
                              .lengths = (float *)(image + layout.lengths),
-                             .halves = (uint16_t *)(image + layout.halves)};
+                             .halves = (uint16_t *)(image + layout.halves),
+                             .reaches = reaches};
+    find_far(&job);
     parallel_for(layout.depth / DEPTH_STEP, layout.bytes, survey_columns, &job);
     job.scale = choose_scale(&job);
     parallel_for(layout.padded / SWEEP_CENTERS, 4 * layout.bytes, round_tile, &job);
@@ -194,10 +256,12 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
                               .depth = (uint32_t)layout.depth,
                               .scale = (float)job.scale};
     measure_lengths(&job, table);
+    table->longest_row = longest_row(&job, table);
     finish_terms(&job, table);
     if (layout.tile_terms > 0)
         split_terms(&job);
     const rafter_status status = gpu_copy(stream, place, image, (size_t)layout.bytes);
+    free(reaches);
     free(image);
     return status;
 }

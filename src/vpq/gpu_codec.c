@@ -14,7 +14,6 @@ static struct gpu_kernel decode_kernel = GPU_KERNEL(vpq_convert_kernels, "vpq_de
 
 struct codec {
     const struct vpq_gpu_state *state;
-    struct fault_record *faults;
     bool widens;
 };
 
@@ -23,10 +22,9 @@ static bool is_on_device(const rafter_array *in, const rafter_array *out)
     return in->device != RAFTER_CPU && out->device != RAFTER_CPU;
 }
 
-static struct codec encoder(const rafter_queue *queue, const struct vpq_gpu_state *state,
-                            const rafter_array *x)
+static struct codec encoder(const struct vpq_gpu_state *state, const rafter_array *x)
 {
-    return (struct codec){state, queue->faults,
+    return (struct codec){state,
                           state->model->metric == RAFTER_METRIC_COSINE || !vpq_is_float_rows(x)};
 }
 
@@ -57,7 +55,7 @@ static rafter_status encode_batch(const void *context, const struct batch *batch
                                              .normalise = model->metric == RAFTER_METRIC_COSINE}));
     }
     uint32_t *labels = carve(&scratch, rows * (int64_t)sizeof *labels);
-    const struct fault_site site = {codec->faults, FAULT_ENCODE_VALUE, batch->first};
+    const struct fault_site site = {batch->faults, FAULT_ENCODE_VALUE, batch->first};
     TRY(vpq_assign(batch->stream, &state->centers, x, labels, site, scratch));
     return vpq_code(batch->stream, (struct coder_params){.x = x,
                                                          .centers = state->centers.centers,
@@ -73,11 +71,11 @@ static rafter_status encode_batch(const void *context, const struct batch *batch
 static rafter_status decode_batch(const void *context, const struct batch *batch)
 {
     const struct codec *codec = context;
-    const struct decode_params params = {.model = codec->state->quantiser,
+    const struct decode_params params = {.model = codec->state->copy,
                                          .codes = vpq_any_rows(&batch->in),
                                          .out = batch->outs[0],
                                          .rows = (uint32_t)batch->in.shape[0],
-                                         .site = {codec->faults, FAULT_DECODE_LABEL, batch->first}};
+                                         .site = {batch->faults, FAULT_DECODE_LABEL, batch->first}};
     return gpu_launch(batch->stream, &decode_kernel, grid_for(params.rows, VPQ_WARPS), &params);
 }
 
@@ -89,6 +87,7 @@ static rafter_status enqueue(const rafter_queue *queue, const struct batch_job *
     for (int64_t first = 0; first < out->shape[0]; first += rows) {
         const struct batch batch = {
             .stream = &queue->stream,
+            .faults = queue->faults,
             .first = first,
             .in = vpq_slice_rows(job->in, first, min64(rows, out->shape[0] - first)),
             .outs = {(char *)out->data + first * out_bytes},
@@ -103,7 +102,7 @@ int64_t vpq_gpu_encode_scratch(const rafter_queue *queue, const void *state, con
 {
     if (!is_on_device(x, codes))
         return 0;
-    const struct codec codec = encoder(queue, state, x);
+    const struct codec codec = encoder(state, x);
     const int64_t row_bytes = encode_row_bytes(queue, &codec);
     return batch_rows(x->shape[0], row_bytes, SCRATCH_BUDGET) * row_bytes + SCRATCH_GAPS;
 }
@@ -111,7 +110,7 @@ int64_t vpq_gpu_encode_scratch(const rafter_queue *queue, const void *state, con
 rafter_status vpq_gpu_encode(const rafter_queue *queue, void *state, const rafter_array *x,
                              const rafter_array *codes, void *given, size_t given_bytes)
 {
-    const struct codec codec = encoder(queue, state, x);
+    const struct codec codec = encoder(state, x);
     const struct batch_job job = {
         x, {codes}, encode_row_bytes(queue, &codec), encode_batch, &codec};
     if (!is_on_device(x, codes))
@@ -128,7 +127,7 @@ rafter_status vpq_gpu_encode(const rafter_queue *queue, void *state, const rafte
 rafter_status vpq_gpu_decode(const rafter_queue *queue, void *state, const rafter_array *codes,
                              const rafter_array *out)
 {
-    const struct codec codec = {.state = state, .faults = queue->faults};
+    const struct codec codec = {.state = state};
     const struct batch_job job = {codes, {out}, 0, decode_batch, &codec};
     if (!is_on_device(codes, out))
         return pipeline_run(&((struct vpq_gpu_state *)state)->pipeline, queue, &job);

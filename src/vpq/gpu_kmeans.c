@@ -23,21 +23,36 @@ static struct float_rows rows_of(const struct vpq_sample *sample)
                                (uint32_t)sample->pitch};
 }
 
+/* The fault record is its own, so that no other thread on the queue can take its fault. */
+static rafter_status gather(const struct gpu_stream *stream, struct widen_params params,
+                            const int64_t *picks, struct fault_record *memory)
+{
+    struct fault_record record = {0};
+    params.site.record = memory;
+    params.picks = (int64_t *)(memory + 1);
+    TRY(gpu_copy(stream, memory, &record, sizeof record));
+    TRY(gpu_copy(stream, memory + 1, picks, params.to.count * sizeof *picks));
+    TRY(vpq_widen(stream, &params));
+    TRY(gpu_copy(stream, &record, memory, sizeof record));
+    TRY(gpu_wait(stream));
+    return fault_report(&record.fault);
+}
+
 rafter_status vpq_gpu_gather(const rafter_queue *queue, const rafter_array *x, const int64_t *picks,
                              bool normalise, const struct vpq_sample *sample)
 {
     const struct gpu_stream *stream = &queue->stream;
-    const size_t bytes = (size_t)sample->rows * sizeof *picks;
-    void *copy = NULL;
+    const struct widen_params params = {.from = vpq_any_rows(x),
+                                        .to = rows_of(sample),
+                                        .normalise = normalise,
+                                        .site.kind = FAULT_TRAIN_VALUE};
+    void *memory = NULL;
     TRY(gpu_require_ampere(&stream->gpu, "vpq"));
-    TRY(gpu_alloc(stream, GPU_DEVICE_MEMORY, bytes, &copy));
-    const struct widen_params params = {
-        vpq_any_rows(x), copy, rows_of(sample), normalise, {queue->faults, FAULT_TRAIN_VALUE, 0}};
-    rafter_status status = gpu_copy(stream, copy, picks, bytes);
-    if (status == RAFTER_OK)
-        status = vpq_widen(stream, &params);
-    gpu_free(stream, GPU_DEVICE_MEMORY, copy);
-    return status == RAFTER_OK ? rafter_queue_wait(queue) : status;
+    TRY(gpu_alloc(stream, GPU_DEVICE_MEMORY,
+                  sizeof(struct fault_record) + (size_t)sample->rows * sizeof *picks, &memory));
+    const rafter_status status = gather(stream, params, picks, memory);
+    gpu_free(stream, GPU_DEVICE_MEMORY, memory);
+    return status;
 }
 
 struct run {
@@ -150,12 +165,13 @@ static rafter_status find_centers(struct run *run, const float *means)
 
 static rafter_status find_codewords(struct run *run, const float *means)
 {
-    TRY(book_table_make(run->stream, means, run->kmeans->means, run->table, &run->books));
+    struct book_table books = run->books;
+    TRY(book_table_make(run->stream, means, run->kmeans->means, run->table, &books));
     TRY(gpu_copy(run->stream, run->scratch, means, (size_t)values_of(run) * sizeof *means));
     run->params.values = (float *)run->scratch;
     run->params.pitch = run->params.len;
     return vpq_code(run->stream, (struct coder_params){.x = run->params.x,
-                                                       .table = run->books,
+                                                       .table = books,
                                                        .pq_dim = run->params.pieces,
                                                        .bits = CODE_BITS,
                                                        .row_words = run->params.row_words,

@@ -63,7 +63,7 @@ static rafter_status upload(const rafter_queue *queue, struct vpq_gpu_state *sta
     TRY(append(stream, &listing->chains, 0, starts, word_bytes, plan->starts));
     TRY(append(stream, &listing->chains, starts, starts + plan->groups, word_bytes, plan->members));
     uint32_t *chains = (uint32_t *)listing->chains.data;
-    const struct list_params params = {.model = state->quantiser,
+    const struct list_params params = {.model = state->copy,
                                        .lists = {(uint32_t *)listing->groups.data,
                                                  (uint32_t *)listing->slots.data,
                                                  rows->ids ? (int64_t *)listing->ids.data : NULL,
@@ -95,6 +95,8 @@ rafter_status vpq_gpu_update_lists(const rafter_queue *queue, void *state,
     vpq_lists_free(status == RAFTER_OK ? plan : &made);
     if (status == RAFTER_OK)
         *plan = made;
+    else /* A fill that is still on its way could undo the next update. */
+        gpu_wait(&queue->stream);
     free(slots);
     return status;
 }

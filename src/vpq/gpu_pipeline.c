@@ -40,17 +40,27 @@ rafter_status pipeline_open(struct pipeline *pipeline, const struct gpu *gpu)
     *pipeline = (struct pipeline){.lock = PTHREAD_MUTEX_INITIALIZER};
     for (int i = 0; i < LANES; i++)
         TRY(gpu_stream_create(gpu, &pipeline->lanes[i].stream));
+    void *record = NULL;
+    TRY(gpu_alloc(&pipeline->lanes[0].stream, GPU_PINNED_MEMORY, sizeof *pipeline->faults,
+                  &record));
+    pipeline->faults = record;
     return RAFTER_OK;
 }
 
 void pipeline_close(struct pipeline *pipeline)
 {
+    gpu_free(&pipeline->lanes[0].stream, GPU_PINNED_MEMORY, pipeline->faults);
     for (int i = 0; i < LANES; i++) {
         const struct lane *lane = &pipeline->lanes[i];
         gpu_free(&lane->stream, GPU_PINNED_MEMORY, lane->host.data);
         gpu_free(&lane->stream, GPU_DEVICE_MEMORY, lane->device.data);
         gpu_stream_destroy(&lane->stream);
     }
+}
+
+int64_t pipeline_batch_rows(int64_t rows, int64_t scratch_row_bytes)
+{
+    return batch_rows(rows, max64(scratch_row_bytes, 1), SCRATCH_BUDGET);
 }
 
 static int64_t row_bytes(const rafter_array *matrix)
@@ -71,6 +81,7 @@ static bool is_packed(const rafter_array *matrix)
 /* A job's batches, and where their parts lie in a lane's two buffers. */
 struct layout {
     const struct batch_job *job;
+    struct fault_record *faults;
     int64_t rows, batches;
     int64_t outs[JOB_OUTPUTS], scratch; /* The input is first. */
 };
@@ -81,10 +92,9 @@ static struct layout lay_out(const struct batch_job *job)
     int64_t copied = copied_row_bytes(job->in);
     for (int i = 0; i < JOB_OUTPUTS; i++)
         copied += copied_row_bytes(job->outs[i]);
-    struct layout layout = {
-        .job = job,
-        .rows = min64(batch_rows(total, max64(copied, 1), COPY_BUDGET),
-                      batch_rows(total, max64(job->scratch_row_bytes, 1), SCRATCH_BUDGET))};
+    struct layout layout = {.job = job,
+                            .rows = min64(batch_rows(total, max64(copied, 1), COPY_BUDGET),
+                                          pipeline_batch_rows(total, job->scratch_row_bytes))};
     layout.batches = ceil_div(total, layout.rows);
     layout.scratch = round_up(layout.rows * copied_row_bytes(job->in), SCRATCH_ALIGNMENT);
     for (int i = 0; i < JOB_OUTPUTS; i++) {
@@ -152,6 +162,7 @@ static rafter_status start_batch(const struct layout *layout, const struct lane 
     const int64_t first = number * layout->rows;
     const int64_t rows = rows_in(layout, number);
     struct batch batch = {.stream = &lane->stream,
+                          .faults = layout->faults,
                           .first = first,
                           .in = vpq_slice_rows(job->in, first, rows),
                           .scratch = lane->device.data + layout->scratch};
@@ -206,12 +217,14 @@ static rafter_status run_batches(struct lane *lanes, const struct gpu *gpu,
 rafter_status pipeline_run(struct pipeline *pipeline, const rafter_queue *queue,
                            const struct batch_job *job)
 {
-    const struct layout layout = lay_out(job);
+    struct layout layout = lay_out(job);
+    layout.faults = pipeline->faults;
     TRY(rafter_queue_wait(queue));
     pthread_mutex_lock(&pipeline->lock);
+    *pipeline->faults = (struct fault_record){0};
     rafter_status status = run_batches(pipeline->lanes, &queue->stream.gpu, &layout);
     if (status == RAFTER_OK)
-        status = rafter_queue_check(queue);
+        status = fault_report(&pipeline->faults->fault);
     else /* The caller may free its arrays as soon as this returns. */
         for (int i = 0; i < LANES; i++)
             gpu_wait(&pipeline->lanes[i].stream);

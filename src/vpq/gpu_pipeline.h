@@ -29,11 +29,14 @@ struct lane {
 struct pipeline {
     pthread_mutex_t lock;
     struct lane lanes[LANES];
+    /* Its own, since another thread could take a fault from the queue's. */
+    struct fault_record *faults;
 };
 
 /* Some rows of a job, all on the device. */
 struct batch {
     const struct gpu_stream *stream;
+    struct fault_record *faults;
     int64_t first;
     rafter_array in;
     void *outs[JOB_OUTPUTS];
@@ -47,6 +50,9 @@ struct batch_job {
     rafter_status (*run)(const void *context, const struct batch *batch);
     const void *context;
 };
+
+/* The most rows of a batch, for so many bytes of scratch each. */
+int64_t pipeline_batch_rows(int64_t rows, int64_t scratch_row_bytes);
 
 /* Close it even if this fails. */
 rafter_status pipeline_open(struct pipeline *pipeline, const struct gpu *gpu);

@@ -23,11 +23,11 @@ static struct gpu_kernel rank_kernel = GPU_KERNEL(vpq_rank_kernels, "vpq_rank");
 
 /* Few queries are shared out, until the card is full or a block would have under a round's work. */
 static int64_t parts_of(const struct gpu *gpu, const struct vpq_gpu_state *state,
-                        const struct vpq_search *search)
+                        const struct vpq_search *search, int64_t queries)
 {
     const int64_t groups = state->listing.plan.groups * search->n_probes / state->model->n_centers;
     const int64_t blocks = (int64_t)gpu->multiprocessors * SCAN_BLOCKS_AT_ONCE;
-    return max64(min64(blocks / search->queries.shape[0], groups / SCAN_WARPS / SCAN_GROUPS), 1);
+    return max64(min64(blocks / queries, groups / SCAN_WARPS / SCAN_GROUPS), 1);
 }
 
 /* The bytes of each part of a query's scratch. */
@@ -45,6 +45,12 @@ static struct query_bytes measure(const struct search_params *params)
                                 .table = params->table_values * word,
                                 .keys =
                                     (int64_t)sizeof(uint64_t) * params->parts * params->candidates};
+}
+
+static int64_t total_of(struct query_bytes bytes)
+{
+    return bytes.query + bytes.center_costs + bytes.probes + bytes.probe_count + bytes.table +
+           bytes.keys;
 }
 
 static rafter_status find_candidates(const struct gpu_stream *stream,
@@ -76,14 +82,14 @@ static rafter_status search_batch(const void *context, const struct batch *batch
     params.probe_counts = carve(&scratch, queries * bytes.probe_count);
     params.tables = carve(&scratch, queries * bytes.table);
     params.keys = carve(&scratch, queries * bytes.keys);
+    params.site = (struct fault_site){batch->faults, FAULT_REFINE_VALUE, 0};
     params.scores = batch->outs[0];
     params.ids = batch->outs[1];
-    TRY(vpq_widen(
-        batch->stream,
-        &(struct widen_params){.from = vpq_any_rows(&batch->in),
-                               .to = params.queries,
-                               .normalise = params.normalise,
-                               .site = {params.site.record, FAULT_QUERY_VALUE, batch->first}}));
+    TRY(vpq_widen(batch->stream, &(struct widen_params){
+                                     .from = vpq_any_rows(&batch->in),
+                                     .to = params.queries,
+                                     .normalise = params.normalise,
+                                     .site = {batch->faults, FAULT_QUERY_VALUE, batch->first}}));
     if (params.lists.groups)
         TRY(find_candidates(batch->stream, &params));
     else
@@ -98,27 +104,27 @@ rafter_status vpq_gpu_search(const rafter_queue *queue, void *state, const struc
     struct vpq_gpu_state *own = state;
     const struct vpq_model *model = own->model;
     struct search_params params = {
-        .model = own->quantiser,
+        .model = own->copy,
         .lists = own->listing.lists,
         .n_probes = (uint32_t)search->n_probes,
         .k = (uint32_t)search->scores.shape[1],
         .candidates = (uint32_t)min64(
             search->n_candidates + (search->refine ? 0 : SPARE_CANDIDATES), VPQ_MAX_CANDIDATES),
-        .parts = (uint32_t)parts_of(&queue->stream.gpu, own, search),
+        .parts = 1,
         .table_values = (uint32_t)(round_up(model->pq_dim, SPAN_STEP) * vpq_codewords(model)),
         .normalise = model->metric == RAFTER_METRIC_COSINE,
-        .site = {queue->faults, FAULT_REFINE_VALUE, 0},
+
     };
     if (search->refine)
         params.refine = vpq_any_rows(search->refine);
     if (search->positions)
         params.lists.ids = NULL;
-    const struct query_bytes bytes = measure(&params);
+    const int64_t at_once =
+        pipeline_batch_rows(search->queries.shape[0], total_of(measure(&params)));
+    params.parts = (uint32_t)parts_of(&queue->stream.gpu, own, search, at_once);
     const struct batch_job job = {.in = &search->queries,
                                   .outs = {&search->scores, &search->ids},
-                                  .scratch_row_bytes = bytes.query + bytes.center_costs +
-                                                       bytes.probes + bytes.probe_count +
-                                                       bytes.table + bytes.keys,
+                                  .scratch_row_bytes = total_of(measure(&params)),
                                   .run = search_batch,
                                   .context = &params};
     return pipeline_run(&own->pipeline, queue, &job);

@@ -79,7 +79,8 @@ rafter_status vpq_assign(const struct gpu_stream *stream, const struct center_ta
 struct book_table book_table_plan(int64_t count, int64_t codewords, int64_t len, bool with_cells);
 int64_t book_table_bytes(const struct book_table *table);
 
-/* Makes a planned table at this place on the device, from [count, codewords, len] on the host. */
+/* Makes a planned table at this place on the device, from [count, codewords, len] on the host. It
+ * may change the plan, to one that is no larger. */
 rafter_status book_table_make(const struct gpu_stream *stream, const float *books,
                               int64_t codewords, char *place, struct book_table *table);
 

@@ -18,12 +18,6 @@ __device__ inline uint64_t key_of(float cost, uint32_t number)
     return uint64_t(rank_of(cost)) << 32 | number;
 }
 
-__device__ inline float cost_of(uint64_t key)
-{
-    const auto rank = uint32_t(key >> 32);
-    return __uint_as_float(rank >> 31 ? rank & ~(1U << 31) : ~rank);
-}
-
 /* A radix selection, from the highest digit. It lives in shared memory. */
 struct selection {
     static constexpr unsigned DIGITS = 256;

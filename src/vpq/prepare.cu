@@ -7,7 +7,7 @@
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     vpq_list_rows(const __grid_constant__ list_params params)
 {
-    const quantiser &model = params.model;
+    const device_model &model = params.model;
     const uint32_t row = warp_row();
     if (row >= params.rows)
         return;
@@ -68,7 +68,7 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
 {
     __shared__ __align__(16) coarse_tile queries;
     __shared__ __align__(16) coarse_tile centers;
-    const quantiser &model = params.model;
+    const device_model &model = params.model;
     const uint32_t tiles = (model.n_centers + COARSE_TILE - 1) / COARSE_TILE;
     const uint32_t first_query = blockIdx.x / tiles * COARSE_TILE;
     const uint32_t first_center = blockIdx.x % tiles * COARSE_TILE;
@@ -133,7 +133,7 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     vpq_fill_tables(const __grid_constant__ search_params params)
 {
-    const quantiser &model = params.model;
+    const device_model &model = params.model;
     const uint32_t blocks = params.table_values / VPQ_THREADS;
     const float *query = row_of(params.queries, blockIdx.x / blocks);
     const uint32_t entry = blockIdx.x % blocks * VPQ_THREADS + threadIdx.x;

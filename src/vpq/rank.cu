@@ -8,10 +8,25 @@
 
 #include <cfloat>
 
-/* What a score is multiplied by to be a cost, which stays in float32's range at any scale. */
-__device__ inline double cost_factor(const quantiser &model)
+/* A candidate, in the order of the results. */
+struct ranked {
+    double cost;
+    uint32_t position;
+
+    __device__ bool operator<(const ranked &other) const
+    {
+        return cost < other.cost || (cost == other.cost && position < other.position);
+    }
+};
+
+/* To float32's precision but not its range, so that scores tie when they are reported equal. */
+__device__ inline double round_score(double score)
 {
-    return model.l2 ? double(model.scale) * model.scale : -double(model.scale);
+    constexpr int DROPPED = DBL_MANT_DIG - FLT_MANT_DIG;
+    const uint64_t bits = __double_as_longlong(score);
+    const uint64_t to_even = (uint64_t(1) << (DROPPED - 1)) - 1 + (bits >> DROPPED & 1);
+    return isfinite(score) ? __longlong_as_double(int64_t((bits + to_even) >> DROPPED << DROPPED))
+                           : score;
 }
 
 /* For a whole warp. */
@@ -32,7 +47,7 @@ __device__ inline double score(const search_params &params, Read read, bool norm
 
 __device__ inline double score_row(const search_params &params, uint32_t position)
 {
-    const quantiser &model = params.model;
+    const device_model &model = params.model;
     bool bad = false;
     if (params.refine.data) {
         double found = 0;
@@ -57,14 +72,14 @@ __device__ inline double score_row(const search_params &params, uint32_t positio
 
 /* A bitonic sort that only ever moves the lesser key down, so that those past count need not exist.
  */
-__device__ inline void sort(uint64_t *keys, uint32_t count)
+__device__ inline void sort(ranked *keys, uint32_t count)
 {
     for (uint32_t run = 2; run / 2 < count; run *= 2)
         for (uint32_t gap = run / 2; gap > 0; gap /= 2) {
             for (uint32_t i = threadIdx.x; i < count; i += VPQ_THREADS) {
                 const uint32_t other = i ^ (gap == run / 2 ? run - 1 : gap);
                 if (i < other && other < count && keys[other] < keys[i]) {
-                    const uint64_t lesser = keys[other];
+                    const ranked lesser = keys[other];
                     keys[other] = keys[i];
                     keys[i] = lesser;
                 }
@@ -73,23 +88,23 @@ __device__ inline void sort(uint64_t *keys, uint32_t count)
         }
 }
 
-__device__ inline void write_result(const search_params &params, uint32_t place, uint64_t key)
+/* NULL marks a result as missing. */
+__device__ inline void write_result(const search_params &params, uint32_t place,
+                                    const ranked *found)
 {
     const uint64_t at = uint64_t(blockIdx.x) * params.k + place;
-    const auto position = uint32_t(key);
-    if (key == NO_KEY) {
-        params.scores[at] = params.model.l2 ? FLT_MAX : -FLT_MAX;
+    const float cost = found ? float(found->cost) : FLT_MAX;
+    params.scores[at] = params.model.l2 ? cost : __fsub_rn(0, cost);
+    if (!found)
         params.ids[at] = -1;
-        return;
-    }
-    params.scores[at] = __fadd_rn(float(cost_of(key) * __drcp_rn(cost_factor(params.model))), 0);
-    params.ids[at] = params.lists.ids ? params.lists.ids[position] : position;
+    else
+        params.ids[at] = params.lists.ids ? params.lists.ids[found->position] : found->position;
 }
 
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 4)
     vpq_rank(const __grid_constant__ search_params params)
 {
-    __shared__ uint64_t keys[VPQ_MAX_CANDIDATES];
+    __shared__ ranked keys[VPQ_MAX_CANDIDATES];
     __shared__ selection least;
     __shared__ uint32_t count;
     const uint32_t offered = params.parts * params.candidates;
@@ -101,18 +116,15 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 4)
         least.bound([&](uint32_t i) { return given[i]; }, offered, params.candidates);
     for (uint32_t i = threadIdx.x; i < offered; i += VPQ_THREADS)
         if (given[i] <= bound)
-            keys[atomicAdd(&count, 1)] = given[i];
+            keys[atomicAdd(&count, 1)].position = uint32_t(given[i]);
     __syncthreads();
     for (uint32_t i = warp_id(); i < count; i += VPQ_WARPS) {
-        const auto position = uint32_t(keys[i]);
-        const uint64_t key =
-            key_of(float(score_row(params, position) * cost_factor(params.model)), position);
-        __syncwarp();
+        const double found = round_score(score_row(params, keys[i].position));
         if (lane_id() == 0)
-            keys[i] = key;
+            keys[i].cost = params.model.l2 ? found : -found;
     }
     __syncthreads();
     sort(keys, count);
     for (uint32_t i = threadIdx.x; i < params.k; i += VPQ_THREADS)
-        write_result(params, i, i < count ? keys[i] : NO_KEY);
+        write_result(params, i, i < count ? &keys[i] : nullptr);
 }

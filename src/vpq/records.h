@@ -30,11 +30,11 @@ struct fault_site {
 };
 
 /* The device's copy of a vpq_model. */
-struct quantiser {
+struct device_model {
     const float *centers, *mean, *books;
     uint32_t dim, width; /* The centres are width apart. */
     uint32_t n_centers, pq_dim, len, bits, book_stride;
-    float scale;
+    float scale; /* Of a search. */
     bool l2;
 };
 
@@ -47,7 +47,7 @@ struct widen_params {
 };
 
 struct decode_params {
-    struct quantiser model;
+    struct device_model model;
     struct any_rows codes;
     float *out;
     uint32_t rows;
@@ -98,8 +98,8 @@ enum {
 
 /* Of every 16 values in a row of halves, place 8h + 2q + e has value 4q + 2h + e: a thread's share
  * for the tensor cores is then 4 values in a run. Likewise, of every 32 rows, 8j + 2q + e has
- * centre 8q + 2j + e. There are centres up to a multiple of PRODUCT_CENTERS; the extra ones score
- * -1.
+ * centre 8q + 2j + e. There are centres up to a multiple of PRODUCT_CENTERS; the extra ones, and
+ * any far ones, score -1.
  *
  * Short centres lie in tiles of SWEEP_CENTERS, each as [8 values][row], after a run that has each
  * row's term in three parts. Long ones lie in whole rows. The steps between tiles, rows and runs
@@ -116,6 +116,7 @@ struct center_table {
     /* Rounding moves a product by at most slope times the two lengths. For a row up to the covered
      * length, the terms have been raised by that much, so no score is too low. */
     float slope, covered;
+    float longest_row; /* The scores say nothing of a longer one. */
 };
 
 struct assign_params {
@@ -140,7 +141,8 @@ struct product_params {
  * A book is a header, then its scaled codewords as [piece][codeword][4], or [codeword][len] where
  * cells are used, and then any halves for the tensor cores. A short one is repeated to have
  * LEAST_CODEWORDS. The books are followed by any grids of cells. */
-/* All but the last pad a piece to 2^coder values. */
+/* Those before the plain one pad a piece to 2^coder values. The wide one is the plain one in double
+ * precision, for books whose squares span more than float32 does. */
 enum coder {
     CODER_CELLS_1,
     CODER_CELLS_2,
@@ -148,6 +150,7 @@ enum coder {
     CODER_TENSOR_8,
     CODER_TENSOR_16,
     CODER_PLAIN,
+    CODER_WIDE,
     CODERS
 };
 

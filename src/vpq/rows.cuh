@@ -85,7 +85,7 @@ __device__ inline void note_bad_row(const fault_site &site, int64_t row, bool ba
 
 /* Value i of a row's decoded residual. byte_at reads the bytes that follow its label. */
 template <typename Bytes>
-__device__ inline float codeword_value(const quantiser &model, uint32_t i, Bytes byte_at)
+__device__ inline float codeword_value(const device_model &model, uint32_t i, Bytes byte_at)
 {
     const uint32_t subspace = i / model.len;
     const uint32_t bit = subspace * model.bits;

@@ -26,7 +26,7 @@ struct device_lists {
 };
 
 struct list_params {
-    struct quantiser model;
+    struct device_model model;
     struct device_lists lists;
     const uint32_t *codes;
     uint32_t first, rows;
@@ -49,7 +49,7 @@ struct probe {
 };
 
 struct search_params {
-    struct quantiser model;
+    struct device_model model;
     struct device_lists lists;
     struct float_rows queries;
     uint32_t n_probes, k, candidates;

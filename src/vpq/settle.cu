@@ -4,8 +4,6 @@
  * whole warp measures the distances to those that are, in float32. Bound by latency. */
 #include "vpq/leads.cuh"
 
-/* A longer row may have overflowed float16, so its leads say nothing. */
-constexpr float LONGEST_ROW = 65000;
 constexpr uint32_t COLUMNS_MASK = (1U << GROUP_CENTERS) - 1;
 
 /* The nearest of the centres that a warp has entered, or the first of equals. */
@@ -14,9 +12,21 @@ struct contest {
 
     const center_table &table;
     const float *row;
-    uint32_t least = UINT32_MAX; /* The bits of a distance, so that a NaN is one too. */
+    double least = INFINITY;
     uint32_t label = 0;
     uint32_t entered = 0, waiting = 0;
+
+    /* For squares that leave float32's range. */
+    __device__ double measure_widely(const float *values) const
+    {
+        double sum = 0;
+#pragma unroll 1
+        for (uint32_t i = lane_id() % LANES; i < table.width; i += LANES) {
+            const double difference = (double(row[i]) - values[i]) * table.scale;
+            sum += difference * difference;
+        }
+        return lanes_sum(sum, LANES);
+    }
 
     __device__ void measure()
     {
@@ -25,7 +35,10 @@ struct contest {
 #pragma unroll 4
         for (uint32_t i = lane_id() % LANES * 4; i < table.width; i += LANES * 4)
             sum = add_squares(sum, (load_four(row + i) - load_four(values + i)) * table.scale);
-        const uint32_t distance = __float_as_uint(lanes_sum(sum, LANES));
+        sum = lanes_sum(sum, LANES);
+        const bool in_range = sum > 0x1p-100F && sum < INFINITY;
+        const double wide = __all_sync(ALL_LANES, in_range) ? 0 : measure_widely(values);
+        const double distance = in_range ? sum : wide;
         if (distance < least || (distance == least && waiting < label)) {
             least = distance;
             label = waiting;
@@ -48,7 +61,7 @@ struct contest {
     {
         if (entered % 2 != 0)
             measure();
-        return warp_min(least == warp_min(least) ? label : UINT32_MAX);
+        return warp_min(least > __shfl_xor_sync(ALL_LANES, least, LANES) ? UINT32_MAX : label);
     }
 };
 
@@ -118,7 +131,7 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS, 5)
         }
     }
     const uint32_t group = group_of(params, number / ROW_THREADS, number % ROW_THREADS, first.best);
-    const int threshold = length < LONGEST_ROW
+    const int threshold = length < params.table.longest_row
                               ? running_threshold(params.table, length, first.best, group,
                                                   first.rivals >> LEAD_LEADERS_SHIFT)
                               : 0;

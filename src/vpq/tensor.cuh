@@ -1,4 +1,4 @@
-/* Finds the nearest codeword of 3 to 16 values with the tensor cores.
+/* Finds the nearest codeword of up to 16 values with the tensor cores.
  *
  * Values are split into high and low float16 halves. Each takes four places of k: high by high, low
  * by high, high by low, and a spare. Three spares add the codeword's squared length, and the fourth

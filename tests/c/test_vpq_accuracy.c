@@ -74,6 +74,26 @@ SWEEP(a_far_centre_and_codeword_spoil_no_others)
 {
     check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 100});
     check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 1e6});
+    check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 1e13});
+    check_cloud((struct vpq_case){.cloud = FAR_MEANS, .contrast = 1e30});
+}
+
+SWEEP(rows_between_the_rest_and_a_far_centre_go_to_the_nearer)
+{
+    enum { ROWS = 400, DIM = 2 };
+    for (int64_t centers = 2; centers < 300; centers *= 5) {
+        struct quantiser q = quantiser_make(
+            (struct vpq_case){SHAPE(ROWS, DIM, 1, centers), .cloud = FAR_MEANS, .contrast = 1000});
+        float *values = draw_rows(&q, ROWS);
+        for (int64_t row = 0; row < ROWS; row++)
+            for (int64_t i = 0; i < DIM; i++)
+                values[row * DIM + i] = q.centers[centers / 2 * DIM + i] * (float)row / (float)ROWS;
+        uint8_t *codes = encode_rows(&q, values, ROWS);
+        check_codes(&q, values, codes, ROWS);
+        free(codes);
+        free(values);
+        quantiser_free(&q);
+    }
 }
 
 SWEEP(exact_ties_go_to_one_of_the_nearest)
@@ -129,6 +149,7 @@ int main(void)
         cmocka_unit_test(far_rows_are_encoded_and_spoil_no_others),
         cmocka_unit_test(rows_too_far_to_square_are_encoded),
         cmocka_unit_test(a_far_centre_and_codeword_spoil_no_others),
+        cmocka_unit_test(rows_between_the_rest_and_a_far_centre_go_to_the_nearer),
         cmocka_unit_test(exact_ties_go_to_one_of_the_nearest),
         cmocka_unit_test(near_ties_go_to_the_nearer),
         cmocka_unit_test(duplicate_centres_and_codewords_work),

@@ -3,6 +3,8 @@
 
 #include <errno.h>
 #include <math.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -151,6 +153,47 @@ SWEEP(a_fault_that_nobody_waited_for_stops_the_queues_next_call)
     corpus_free(&corpus);
 }
 
+struct watcher {
+    atomic_bool done;
+    int faults;
+};
+
+static void *watch_the_queue(void *context)
+{
+    struct watcher *watcher = context;
+    while (!watcher->done)
+        watcher->faults += rafter_queue_check(test_queue) != RAFTER_OK;
+    return NULL;
+}
+
+SWEEP(another_thread_cannot_take_the_fault_of_a_call_that_waits)
+{
+    enum { TRIALS = 10 };
+    struct corpus corpus = corpus_make(kinds[0]);
+    const struct quantiser *q = &corpus.q;
+    corpus.values[0] = NAN;
+    struct array x = vectors_make(&q->spec, corpus.values, q->spec.rows);
+    const rafter_vpq_add_args add = {sizeof add, .x = &x.view};
+    const rafter_vpq_train_args train = {sizeof train, .x = &x.view};
+    struct watcher watcher = {0};
+    pthread_t thread = {0};
+    assert_int_equal(pthread_create(&thread, NULL, watch_the_queue, &watcher), 0);
+    int refused = 0;
+    for (int i = 0; i < TRIALS; i++) {
+        rafter_vpq *vpq = NULL;
+        refused += rafter_vpq_add(test_queue, q->vpq, &add) == RAFTER_ERROR_VALUE;
+        refused += rafter_vpq_train(test_queue, &train, &vpq) == RAFTER_ERROR_VALUE;
+        rafter_vpq_destroy(vpq);
+    }
+    watcher.done = true;
+    pthread_join(thread, NULL);
+    assert_int_equal(refused, 2 * TRIALS);
+    assert_int_equal(watcher.faults, 0);
+    check_stored(&corpus);
+    array_free(&x);
+    corpus_free(&corpus);
+}
+
 static void assert_training_fails(const rafter_vpq_train_args *args, rafter_status status,
                                   const char *text)
 {
@@ -260,6 +303,7 @@ int main(void)
         cmocka_unit_test(rows_that_are_all_bad_give_one_error),
         cmocka_unit_test(a_label_that_names_no_centre_is_named_and_decodes_to_zeros),
         cmocka_unit_test(a_fault_that_nobody_waited_for_stops_the_queues_next_call),
+        cmocka_unit_test(another_thread_cannot_take_the_fault_of_a_call_that_waits),
         cmocka_unit_test(training_names_a_row_that_is_not_finite_or_cannot_be_read),
         cmocka_unit_test(a_search_names_a_query_that_is_not_finite),
         cmocka_unit_test(refining_names_a_row_that_is_not_finite_or_cannot_be_read),

@@ -136,6 +136,8 @@ SWEEP(scores_lose_nothing_to_a_scale_or_an_offset)
         {.cloud = NESTED, .contrast = 1e3},
         {.cloud = FAR_ROWS, .contrast = 1e6},
         {.cloud = FAR_MEANS, .contrast = 1e4},
+        {.cloud = FAR_MEANS, .contrast = 1e10},
+        {.cloud = FAR_MEANS, .contrast = 1e17},
     };
     for (int i = 0; i < COUNT_OF(clouds); i++)
         for (int metric = 0; metric < 2; metric++)
