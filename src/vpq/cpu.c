@@ -2,7 +2,7 @@
 #include "vpq/cpu.h"
 
 #include "core/alloc.h"
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 
 #include <math.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Scores in float32 leave one codeword for nearly every point. Close rivals are measured. */
 #include "vpq/cpu_books.h"
 
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
  * Each centre and each row has its own step, so a far one coarsens no other. */
 #include "vpq/cpu_centers.h"
 
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 #include "vpq/values.h"
 
 #include <float.h>

@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 #include "core/threads.h"
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 #include "vpq/values.h"
 
 #include <float.h>

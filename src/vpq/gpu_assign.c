@@ -4,7 +4,7 @@
 #include "core/error.h"
 
 extern struct gpu_family vpq_convert_kernels, vpq_hopper_kernels, vpq_portable_kernels,
-    vpq_settle_kernels;
+    vpq_settle_kernels, vpq_fine_kernels;
 
 static struct gpu_kernel narrow_kernel = GPU_KERNEL(vpq_convert_kernels, "vpq_narrow");
 static struct gpu_kernel sweep_kernels[] = {
@@ -16,6 +16,8 @@ static struct gpu_kernel sweep_kernels[] = {
 static struct gpu_kernel product_kernel = GPU_KERNEL(vpq_hopper_kernels, "vpq_score_product");
 static struct gpu_kernel portable_kernel = GPU_KERNEL(vpq_portable_kernels, "vpq_score_portable");
 static struct gpu_kernel settle_kernel = GPU_KERNEL(vpq_settle_kernels, "vpq_settle");
+static struct gpu_kernel fine_kernel = GPU_KERNEL(vpq_fine_kernels, "vpq_score_finely");
+static struct gpu_kernel hard_kernel = GPU_KERNEL(vpq_settle_kernels, "vpq_settle_hard");
 
 enum scorer { SCORER_SWEEP, SCORER_PRODUCT, SCORER_PORTABLE };
 
@@ -44,7 +46,8 @@ static int64_t leads_bytes(enum scorer scorer, int64_t centers)
 int64_t vpq_assign_row_bytes(const struct gpu *gpu, int64_t centers, int64_t dim)
 {
     const enum scorer scorer = choose_scorer(gpu, dim);
-    return halves_bytes(scorer, dim) + leads_bytes(scorer, centers) + (int64_t)sizeof(float);
+    return halves_bytes(scorer, dim) + leads_bytes(scorer, centers) +
+           (int64_t)(sizeof(float) + sizeof(struct hard_row));
 }
 
 static struct operand operand_of(const uint16_t *halves, int64_t rows, uint32_t depth)
@@ -100,8 +103,19 @@ static rafter_status score(const struct gpu_stream *stream, enum scorer scorer,
     if (scorer == SCORER_PRODUCT)
         return launch_product(stream, params);
     return gpu_launch(stream, &portable_kernel,
-                      grid_for(ceil_div(params->x.count, PORTABLE_ROWS) * params->parts, 1),
-                      params);
+                      grid_for(ceil_div(params->x.count, VPQ_THREADS) * params->parts, 1), params);
+}
+
+/* Only the device knows how many rows are hard, so their kernels fill it once, and loop. */
+static rafter_status settle(const struct gpu_stream *stream, const struct assign_params *params)
+{
+    const int64_t processors = stream->gpu.multiprocessors;
+    TRY(gpu_launch(stream, &settle_kernel,
+                   grid_for(params->x.count, (int64_t)VPQ_WARPS * params->warp_rows), params));
+    if (params->x.count >= LEAST_RESCORED)
+        TRY(gpu_launch(stream, &fine_kernel, grid_for(processors, 1), params));
+    const int64_t warps = min64(params->x.count, processors * SETTLE_BLOCKS_AT_ONCE * VPQ_WARPS);
+    return gpu_launch(stream, &hard_kernel, grid_for(warps, VPQ_WARPS), params);
 }
 
 rafter_status vpq_assign(const struct gpu_stream *stream, const struct center_table *table,
@@ -121,7 +135,9 @@ rafter_status vpq_assign(const struct gpu_stream *stream, const struct center_ta
     params.halves = carve(&scratch, x.count * halves_bytes(scorer, table->width));
     params.leads = carve(&scratch, x.count * leads_bytes(scorer, table->count));
     params.lengths = carve(&scratch, x.count * (int64_t)sizeof(float));
+    params.hard = carve(&scratch, x.count * (int64_t)sizeof *params.hard);
+    params.hard_count = carve(&scratch, sizeof *params.hard_count);
+    TRY(gpu_fill(stream, params.hard_count, 0, sizeof *params.hard_count));
     TRY(score(stream, scorer, &params));
-    return gpu_launch(stream, &settle_kernel,
-                      grid_for(x.count, (int64_t)VPQ_WARPS * params.warp_rows), &params);
+    return settle(stream, &params);
 }

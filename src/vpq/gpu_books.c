@@ -4,8 +4,10 @@
 #include "core/alloc.h"
 #include "core/half.h"
 #include "core/threads.h"
+#include "vpq/model.h"
 
 #include <math.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 extern struct gpu_family vpq_coder_kernels;
@@ -22,9 +24,10 @@ static struct gpu_kernel coder_kernels[CODERS] = {
 
 enum {
     HALVES_VALUE_BYTES = 8,
-    MAX_EXPONENT = 126,
     /* With fewer, the last of them would run on a part of the card for much of the time. */
     LEAST_BLOCKS_PER_PROCESSOR = 24,
+    /* Once one codeword in so many lies in a cell that overflows, the tensor cores are faster. */
+    CROWDED_SHARE = 16,
 };
 
 static bool uses_cells(enum coder coder)
@@ -68,9 +71,20 @@ struct book_table book_table_plan(int64_t count, int64_t codewords, int64_t len,
     return table;
 }
 
-int64_t book_table_bytes(const struct book_table *table)
+static int64_t used_bytes(const struct book_table *table)
 {
     return table->count * (table->book_bytes + table->cells * (int64_t)sizeof(uint32_t));
+}
+
+static struct book_table without_cells(const struct book_table *table)
+{
+    return book_table_plan(table->count, table->codewords, table->len, false);
+}
+
+int64_t book_table_bytes(const struct book_table *table)
+{
+    const struct book_table other = without_cells(table);
+    return max64(used_bytes(table), used_bytes(&other));
 }
 
 static float largest_of(const float *values, int64_t count)
@@ -103,10 +117,10 @@ static float choose_scale(const float *values, int64_t count)
 {
     const float largest = largest_of(values, count);
     /* If the codewords are all 0, the least scale keeps every residual in range. */
-    int exponent = BOOK_EXPONENT + MAX_EXPONENT;
+    int exponent = BOOK_EXPONENT + VPQ_MAX_EXPONENT;
     if (largest > 0)
         frexpf(largest, &exponent);
-    return ldexpf(1, (int)min64(BOOK_EXPONENT - exponent, MAX_EXPONENT));
+    return ldexpf(1, (int)min64(BOOK_EXPONENT - exponent, VPQ_MAX_EXPONENT));
 }
 
 /* The other side of tensor_finder::split, as [8 halves][codeword]. */
@@ -137,11 +151,12 @@ struct book_job {
     const float *books;
     int64_t codewords;
     char *image;
+    _Atomic int64_t crowded;
 };
 
 static void make_book(void *context, int64_t number)
 {
-    const struct book_job *job = context;
+    struct book_job *job = context;
     const struct book_table *table = job->table;
     const int64_t len = padded_len(table->coder, table->len);
     const int64_t run = min64(len, 4);
@@ -159,26 +174,33 @@ static void make_book(void *context, int64_t number)
     if (uses_tensors(table->coder))
         make_halves(table, words, (uint32_t *)(words + table->codewords * len));
     if (uses_cells(table->coder))
-        vpq_make_cells(table, words, (int)job->codewords, header,
-                       (uint32_t *)(job->image + (size_t)table->count * table->book_bytes) +
-                           number * table->cells);
+        job->crowded +=
+            vpq_make_cells(table, words, (int)job->codewords, header,
+                           (uint32_t *)(job->image + (size_t)table->count * table->book_bytes) +
+                               number * table->cells);
 }
 
 rafter_status book_table_make(const struct gpu_stream *stream, const float *books,
                               int64_t codewords, char *place, struct book_table *table)
 {
+    struct book_job job = {.table = table,
+                           .books = books,
+                           .codewords = codewords,
+                           .image = host_alloc((size_t)book_table_bytes(table), 1)};
+    if (!job.image)
+        return RAFTER_ERROR_MEMORY;
     if (needs_wide_sums(books, table->count, codewords, table->len)) {
         table->coder = CODER_WIDE;
         table->book_bytes = (uint32_t)book_bytes(CODER_WIDE, table->codewords, table->len);
         table->side = table->cells = 0;
     }
-    const int64_t bytes = book_table_bytes(table);
-    struct book_job job = {table, books, codewords, host_alloc((size_t)bytes, 1)};
-    if (!job.image)
-        return RAFTER_ERROR_MEMORY;
-    parallel_for(table->count, 16 * bytes, make_book, &job);
+    parallel_for(table->count, 16 * used_bytes(table), make_book, &job);
+    if (job.crowded * CROWDED_SHARE > table->count * codewords) {
+        *table = without_cells(table);
+        parallel_for(table->count, 16 * used_bytes(table), make_book, &job);
+    }
     table->books = place;
-    const rafter_status status = gpu_copy(stream, place, job.image, (size_t)bytes);
+    const rafter_status status = gpu_copy(stream, place, job.image, (size_t)used_bytes(table));
     free(job.image);
     return status;
 }

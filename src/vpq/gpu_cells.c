@@ -150,8 +150,21 @@ static void divide_box(const struct grid *grid, struct box box, const struct riv
     fill_box(grid, &box, &rivals);
 }
 
-void vpq_make_cells(const struct book_table *table, const float *words, int codewords,
-                    struct book_header *header, uint32_t *cells)
+static uint32_t cell_of(const struct grid *grid, const float *point)
+{
+    uint32_t cell = 0;
+    for (uint32_t axis = 0; axis < grid->table->len; axis++) {
+        const double t =
+            (double)(point[axis] - grid->header->middle[axis]) * grid->header->sharpness[axis];
+        const int64_t side = grid->table->side;
+        cell = (uint32_t)(cell * side +
+                          min64((int64_t)((t / hypot(t, 1) + 1) / 2 * (double)side), side - 1));
+    }
+    return grid->cells[cell];
+}
+
+int vpq_make_cells(const struct book_table *table, const float *words, int codewords,
+                   struct book_header *header, uint32_t *cells)
 {
     place_grid(words, codewords, (int)table->len, header);
     struct grid grid = {.table = table, .header = header, .words = words};
@@ -160,4 +173,8 @@ void vpq_make_cells(const struct book_table *table, const float *words, int code
     for (int code = 0; code < codewords; code++)
         all.codes[code] = (uint8_t)code;
     divide_box(&grid, (struct box){.to = {table->side, table->cells / table->side}}, &all);
+    int crowded = 0;
+    for (int code = 0; code < codewords; code++)
+        crowded += cell_of(&grid, words + (size_t)code * table->len) == CELL_OVERFLOW;
+    return crowded;
 }

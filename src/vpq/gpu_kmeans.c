@@ -129,7 +129,7 @@ rafter_status vpq_gpu_kmeans_open(const rafter_queue *queue, const struct vpq_km
     *run = (struct run){
         .stream = &queue->stream,
         .kmeans = kmeans,
-        .clusters = (kmeans->shared ? 1 : kmeans->pieces) * kmeans->means,
+        .clusters = vpq_book_count(kmeans) * kmeans->means,
         .params = {.x = rows_of(&kmeans->sample),
                    .pieces = (uint32_t)kmeans->pieces,
                    .len = (uint32_t)kmeans->len,

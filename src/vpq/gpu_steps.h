@@ -80,7 +80,7 @@ struct book_table book_table_plan(int64_t count, int64_t codewords, int64_t len,
 int64_t book_table_bytes(const struct book_table *table);
 
 /* Makes a planned table at this place on the device, from [count, codewords, len] on the host. It
- * may change the plan, to one that is no larger. */
+ * may change the plan to suit them, within the same bytes. */
 rafter_status book_table_make(const struct gpu_stream *stream, const float *books,
                               int64_t codewords, char *place, struct book_table *table);
 
@@ -89,8 +89,9 @@ rafter_status vpq_code(const struct gpu_stream *stream, struct coder_params para
 
 /* gpu_cells.c */
 
-/* Fills in the header's grid and its cells, for scaled codewords. */
-void vpq_make_cells(const struct book_table *table, const float *words, int codewords,
-                    struct book_header *header, uint32_t *cells);
+/* Fills in the header's grid and its cells, for scaled codewords. Returns how many of those lie
+ * in cells that overflow. */
+int vpq_make_cells(const struct book_table *table, const float *words, int codewords,
+                   struct book_header *header, uint32_t *cells);
 
 #endif

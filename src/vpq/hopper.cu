@@ -47,7 +47,7 @@ struct lead_epilogue {
                            ring<scoring_shape> & /*slots*/) const
     {
         lead_tracker trackers[2];
-        add_terms(sums[0], params.table, part.row);
+        add_terms(sums[0], params.table.terms, part.row);
         track(trackers, sums[0], 0);
         write_leads(trackers, params, part.row / PRODUCT_CENTERS,
                     part.col + threadIdx.x % WARPGROUP / WARP * 16 + lane_id() / ROW_THREADS);

@@ -20,22 +20,45 @@ __device__ inline uint32_t group_of(const assign_params &params, uint32_t part, 
     return part * params.part_centers + (band & BAND_MASK) * BAND_CENTERS + thread * GROUP_CENTERS;
 }
 
+/* A centre over twice as long as the row, and then some, has no chance. */
+__device__ inline float reach_of(const center_table &table, float length)
+{
+    return fminf(table.longest, 2.1F * length + 1.1F * table.typical);
+}
+
+/* Allows for the bits that the band takes. */
+__device__ inline int threshold_below(int best, float margin)
+{
+    return __float_as_int(__int_as_float(best) * (1 - 0x1p-14F) - margin) & ~BAND_MASK;
+}
+
 /* The least score that may belong to a nearer centre than the best score's, for a row of this
  * length. The mask names the members of the group that may have that score.
  *
  * The best may be too high by its rounding and its cover. Another may be too low only if the row is
- * longer than is covered, and has no chance if it is over twice as long as the row, and then some.
- * Subnormal halves, the terms' own rounding and the band's bits add a little. */
+ * longer than is covered. Subnormal halves and the terms' own rounding add a little. */
 __device__ inline int running_threshold(const center_table &table, float length, int best,
                                         uint32_t group, uint32_t mask)
 {
-    const float reach = fminf(table.longest, 2.1F * length + 1.1F * table.typical);
+    const float reach = reach_of(table, length);
     const float own =
         __popc(mask) == 1 ? __ldg(table.lengths + (group + __ffs(int(mask)) - 1)) : table.longest;
     const float margin =
         table.slope * ((length + table.covered) * own + fmaxf(length - table.covered, 0) * reach) +
         0x1p-17F * (length + reach) + 0x1p-21F * (reach * reach + 1);
-    return __float_as_int(__int_as_float(best) * (1 - 0x1p-14F) - margin) & ~BAND_MASK;
+    return threshold_below(best, margin);
+}
+
+/* The same for fine.cu's scores. It also allows for the rounding of the distances that settle.cu
+ * measures, so that a row has one label whether or not it is scored again. */
+__device__ inline int fine_threshold(const center_table &table, float length, int best, float shift)
+{
+    const float reach = reach_of(table, length);
+    const auto depth = float(table.depth);
+    const float distance = fmaxf(length * length - 2 * (__int_as_float(best) - shift), 0);
+    const float margin = (0x1p-18F + 0x1p-28F * depth) * length * reach + 0x1p-22F * reach * reach +
+                         0x1p-17F * (length + reach) + (0x1p-21F + 0x1p-29F * depth) * distance;
+    return threshold_below(best, margin);
 }
 
 __device__ inline int max_of(int a, int b, int c)
@@ -76,16 +99,26 @@ struct lead_tracker {
         return mask;
     }
 
+    __device__ uint32_t leaders() const
+    {
+        return columns_from(first & ~BAND_MASK);
+    }
+
     __device__ void write(const assign_params &params, uint32_t part, uint32_t row,
                           float length) const
     {
         const uint32_t group = group_of(params, part, lane_id() % ROW_THREADS, first);
-        const uint32_t leaders = columns_from(first & ~BAND_MASK);
-        const int threshold = running_threshold(params.table, length, first, group, leaders);
+        write_from(running_threshold(params.table, length, first, group, leaders()), params, part,
+                   row);
+    }
+
+    __device__ void write_from(int threshold, const assign_params &params, uint32_t part,
+                               uint32_t row) const
+    {
         const uint32_t rivals = columns_from(threshold) | (second & BAND_MASK) << GROUP_CENTERS |
                                 (second >= threshold ? LEAD_SECOND : 0) |
                                 (third >= threshold ? LEAD_CROWDED : 0) |
-                                leaders << LEAD_LEADERS_SHIFT;
+                                leaders() << LEAD_LEADERS_SHIFT;
         params.leads[(uint64_t(part) * params.x.count + row) * ROW_THREADS +
                      lane_id() % ROW_THREADS] = {first, rivals};
     }
@@ -94,9 +127,9 @@ struct lead_tracker {
 /* Turns the products of a thread's two rows, with the centres from this one on, into scores. They
  * are in the order of gpu/wgmma.cuh. */
 template <unsigned COUNT>
-__device__ inline void add_terms(float (&sums)[COUNT], const center_table &table, uint32_t center)
+__device__ inline void add_terms(float (&sums)[COUNT], const float *all_terms, uint32_t center)
 {
-    const float *own = table.terms + (center + lane_id() % ROW_THREADS * GROUP_CENTERS);
+    const float *own = all_terms + (center + lane_id() % ROW_THREADS * GROUP_CENTERS);
 #pragma unroll
     for (unsigned i = 0; i < COUNT; i += 8) {
         const auto terms =

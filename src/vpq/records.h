@@ -79,8 +79,8 @@ enum {
     PRODUCT_CENTERS = 256,
     PRODUCT_ROWS = 128,
 
-    PORTABLE_CENTERS = 64,
-    PORTABLE_ROWS = VPQ_THREADS,
+    TILE_CENTERS = 64,
+    SETTLE_BLOCKS_AT_ONCE = 5,
 };
 
 struct lead {
@@ -99,7 +99,7 @@ enum {
 /* Of every 16 values in a row of halves, place 8h + 2q + e has value 4q + 2h + e: a thread's share
  * for the tensor cores is then 4 values in a run. Likewise, of every 32 rows, 8j + 2q + e has
  * centre 8q + 2j + e. There are centres up to a multiple of PRODUCT_CENTERS; the extra ones, and
- * any far ones, score -1.
+ * any that are left out, score -1.
  *
  * Short centres lie in tiles of SWEEP_CENTERS, each as [8 values][row], after a run that has each
  * row's term in three parts. Long ones lie in whole rows. The steps between tiles, rows and runs
@@ -108,7 +108,9 @@ struct center_table {
     const float *centers; /* As given, width apart. */
     const float *mean;    /* [depth] */
     const float *terms, *lengths;
+    const float *fine_terms; /* Minus half the squared lengths, and no more. */
     const uint16_t *halves;
+    size_t lows; /* From each of those to what its rounding lost. */
     uint32_t tile_step, row_step, run_step;
     uint32_t count, width, depth;
     float scale;
@@ -116,17 +118,30 @@ struct center_table {
     /* Rounding moves a product by at most slope times the two lengths. For a row up to the covered
      * length, the terms have been raised by that much, so no score is too low. */
     float slope, covered;
+    float lift;        /* In every term. */
     float longest_row; /* The scores say nothing of a longer one. */
 };
+
+/* A row with more centres in the running than its leads can name, or with no leads to trust. */
+struct hard_row {
+    uint32_t row;
+    int32_t threshold; /* Of its leads, or 0. */
+    float shift;       /* What makes its best fine score small and positive. */
+};
+
+/* Fewer hard rows are settled sooner than a warp can score them again. */
+enum { LEAST_RESCORED = 2048 };
 
 struct assign_params {
     struct float_rows x;
     struct center_table table;
     uint32_t part_centers, parts;
-    uint32_t warp_rows; /* Of settle.cu. */
-    uint16_t *halves;   /* [x.count, depth]. The sweep has no need of them. */
-    float *lengths;     /* [x.count], of the scaled rows */
-    struct lead *leads; /* [parts, x.count, ROW_THREADS] */
+    uint32_t warp_rows;    /* Of settle.cu. */
+    uint16_t *halves;      /* [x.count, depth]. The sweep has no need of them. */
+    float *lengths;        /* [x.count], of the scaled rows */
+    struct lead *leads;    /* [parts, x.count, ROW_THREADS] */
+    struct hard_row *hard; /* In no order. */
+    uint32_t *hard_count;
     uint32_t *labels;
     struct fault_site site;
 };

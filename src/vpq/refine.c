@@ -5,7 +5,7 @@
 #include "core/arith.h"
 #include "core/error.h"
 #include "core/threads.h"
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 #include "vpq/transfer.h"
 #include "vpq/values.h"
 

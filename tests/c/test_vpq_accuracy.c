@@ -59,6 +59,31 @@ SWEEP(close_centres_in_distant_groups_are_told_apart)
     check_cloud((struct vpq_case){.cloud = NESTED, .contrast = 1e4});
 }
 
+/* Thousands of such rows take other kernels than a few do. */
+SWEEP(many_rows_among_close_centres_get_the_labels_that_a_few_do)
+{
+    const struct vpq_case kinds[] = {
+        {SHAPE(0, 128, 32, 300)}, {SHAPE(0, 21, 3, 4200)}, {SHAPE(0, 200, 25, 600)}};
+    const double contrasts[] = {15, 200, 1e5};
+    for (int i = 0; i < COUNT_OF(kinds) * COUNT_OF(contrasts); i++) {
+        struct vpq_case spec = kinds[i % COUNT_OF(kinds)];
+        spec.rows = gpu_or_cpu(6000, 30);
+        spec.bits = 4;
+        spec.cloud = NESTED;
+        spec.contrast = contrasts[i / COUNT_OF(kinds)];
+        struct quantiser q = quantiser_make(spec);
+        float *values = draw_rows(&q, spec.rows);
+        uint8_t *codes = encode_rows(&q, values, spec.rows);
+        uint8_t *few = encode_rows(&q, values, spec.rows / 3);
+        check_codes(&q, values, codes, spec.rows);
+        check_same_rows("a third of the rows", few, codes, spec.rows / 3, q.row_bytes);
+        free(few);
+        free(codes);
+        free(values);
+        quantiser_free(&q);
+    }
+}
+
 SWEEP(far_rows_are_encoded_and_spoil_no_others)
 {
     check_cloud((struct vpq_case){.cloud = FAR_ROWS, .contrast = 100});
@@ -146,6 +171,7 @@ int main(void)
         cmocka_unit_test(a_large_mean_loses_nothing),
         cmocka_unit_test(tight_clusters_lose_nothing),
         cmocka_unit_test(close_centres_in_distant_groups_are_told_apart),
+        cmocka_unit_test(many_rows_among_close_centres_get_the_labels_that_a_few_do),
         cmocka_unit_test(far_rows_are_encoded_and_spoil_no_others),
         cmocka_unit_test(rows_too_far_to_square_are_encoded),
         cmocka_unit_test(a_far_centre_and_codeword_spoil_no_others),

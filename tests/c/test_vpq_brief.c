@@ -11,6 +11,8 @@ SWEEP(each_kind_of_encode_is_right)
         {SHAPE(70, 64, 32, 9), .bits = 4, .dtype = RAFTER_FLOAT16},
         {SHAPE(70, 21, 21, 9), .bits = 5, .cloud = FAR_ROWS, .contrast = 100},
         {SHAPE(70, 32, 11, 260), .cloud = TWINS, .contrast = 1e4},
+        {SHAPE(2500, 8, 2, 400), .bits = 4, .cloud = NESTED, .contrast = 1000},
+        {SHAPE(70, 8, 4, 9), .bits = 4, .cloud = FAR_MEANS, .contrast = 1e30},
         {SHAPE(140, 392, 49, 260), .bits = 5, .shared = true, .dtype = RAFTER_UINT8},
         {SHAPE(70, 45, 3, 9), .bits = 7, .metric = RAFTER_METRIC_COSINE, .layout = COLUMN_MAJOR},
         {SHAPE(70, 131, 3, 9), .bits = 4, .input_on_host = true, .output_on_host = true},

@@ -1,4 +1,4 @@
-#include "vpq/cpu_exact.h"
+#include "vpq/exact.h"
 
 #include "core/arith.h"
 #include "core/half.h"

@@ -1,7 +1,7 @@
 /* Arithmetic in double that settles what the kernels' estimates leave open. It is compiled once,
  * so that no result depends on the instruction set. */
-#ifndef RAFTER_VPQ_CPU_EXACT_H
-#define RAFTER_VPQ_CPU_EXACT_H
+#ifndef RAFTER_VPQ_EXACT_H
+#define RAFTER_VPQ_EXACT_H
 
 #include <stdbool.h>
 #include <stdint.h>
