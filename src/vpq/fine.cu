@@ -2,72 +2,86 @@
  *
  * Where centres lie in tight groups, float16 cannot tell a group's members apart. Here each value
  * is a high and a low half, which takes three products and gives 8 more bits. A block owns 256 rows
- * of the list and one part of the centres at a time. Bound by L1. */
+ * of the list and one part of the centres at a time. Bound by the tensor cores. */
 #include "vpq/tile.cuh"
 
-struct split_runs {
-    uint4 high[4], low[4];
+using center_ring = tile_ring<true>;
+
+/* The operands of a step, as [first or second 16 values][first or second 16 rows]. */
+struct split_rows {
+    uint32_t high[2][2][4], low[2][2][4];
 };
 
-/* A lane's run of a step has two values from each of four places, in center_table's order. */
-__device__ inline split_runs split_rows(const assign_params &params, const uint32_t (&rows)[4],
-                                        uint32_t step)
-{
-    uint32_t high[4][4];
-    uint32_t low[4][4];
-#pragma unroll
-    for (unsigned j = 0; j < 4; j++) {
-        const uint32_t column = step + lane_id() % ROW_THREADS / 2 * 16 + lane_id() % 2 * 2 + 4 * j;
-        const auto load = [&](const float *from) {
-            return column < params.x.width ? __ldg(reinterpret_cast<const float2 *>(from + column))
-                                           : float2();
-        };
-        const float2 mean = load(params.table.mean);
-#pragma unroll
-        for (unsigned i = 0; i < 4; i++) {
-            const float2 pair = load(row_of(params.x, rows[i]));
-            const float first = (pair.x - mean.x) * params.table.scale;
-            const float second = (pair.y - mean.y) * params.table.scale;
-            high[i][j] = pack_pair<__half>(first, second);
-            low[i][j] = pack_pair<__half>(first - unpack_pair<__half>(high[i][j], false),
-                                          second - unpack_pair<__half>(high[i][j], true));
-        }
+struct row_values {
+    float4 values[2][4];
+
+    __device__ static float4 load(const assign_params &params, const float *from, uint32_t step,
+                                  unsigned half)
+    {
+        const uint32_t column = step + 16 * half + lane_id() % ROW_THREADS * 4;
+        return column < params.x.width ? load_four(from + column) : float4();
     }
-    return {{bit_cast<uint4>(high[0]), bit_cast<uint4>(high[1]), bit_cast<uint4>(high[2]),
-             bit_cast<uint4>(high[3])},
-            {bit_cast<uint4>(low[0]), bit_cast<uint4>(low[1]), bit_cast<uint4>(low[2]),
-             bit_cast<uint4>(low[3])}};
-}
+
+    __device__ row_values(const assign_params &params, const uint32_t (&rows)[4], uint32_t step)
+    {
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++)
+            values[i % 2][i / 2] = load(params, row_of(params.x, rows[i / 2]), step, i % 2);
+    }
+
+    __device__ split_rows split(const assign_params &params, uint32_t step) const
+    {
+        split_rows halves;
+#pragma unroll
+        for (unsigned i = 0; i < 8; i++) {
+            const float4 moved =
+                (values[i / 4][i % 4] - load(params, params.table.mean, step, i / 4)) *
+                params.table.scale;
+            const auto split_pair = [&](float first, float second, unsigned place) {
+                const uint32_t high = pack_pair<__half>(first, second);
+                halves.high[i / 4][i / 2 % 2][place] = high;
+                halves.low[i / 4][i / 2 % 2][place] =
+                    pack_pair<__half>(first - unpack_pair<__half>(high, false),
+                                      second - unpack_pair<__half>(high, true));
+            };
+            split_pair(moved.x, moved.y, i % 2);
+            split_pair(moved.z, moved.w, 2 + i % 2);
+        }
+        return halves;
+    }
+};
 
 /* The tensor cores cut each sum short, so they get only one step's. */
-__device__ inline void multiply(tile_sums &sums, const assign_params &params,
-                                const uint32_t (&rows)[4], uint32_t center)
+__device__ inline void multiply(tile_sums &sums, const split_rows &x,
+                                const center_ring::slot &centers)
 {
-#pragma unroll 1
-    for (uint32_t step = 0; step < params.table.width; step += TILE_STEP) {
-        const split_runs x = split_rows(params, rows, step);
 #pragma unroll
-        for (unsigned block = 0; block < TILE_BLOCKS; block++) {
-            const uint16_t *run = center_run(params.table, center, block, step);
-            const uint4 high = load_halves(run);
-            const uint4 low = load_halves(run + params.table.lows);
+    for (unsigned block = 0; block < TILE_BLOCKS; block++) {
+        const uint4 *line = &centers[lane_id() / 8][8 * block + lane_id() % 8];
+        uint32_t high[4];
+        uint32_t low[4];
+        load_matrices<false>(high, shared_address(line));
+        load_matrices<false>(low, shared_address(line + TILE_CENTERS));
+        float own[2][4] = {};
+        const auto add = [&](const uint32_t (&rows)[2][2][4], const uint32_t (&words)[4]) {
+            mma<__half>(own[0], rows[0][0], words[0], words[1]);
+            mma<__half>(own[1], rows[0][1], words[0], words[1]);
+            mma<__half>(own[0], rows[1][0], words[2], words[3]);
+            mma<__half>(own[1], rows[1][1], words[2], words[3]);
+        };
+        add(x.low, high);
+        add(x.high, low);
+        add(x.high, high);
 #pragma unroll
-            for (unsigned i = 0; i < 4; i += 2) {
-                float own[4] = {};
-                multiply_runs(own, x.low[i], x.low[i + 1], high);
-                multiply_runs(own, x.high[i], x.high[i + 1], low);
-                multiply_runs(own, x.high[i], x.high[i + 1], high);
-#pragma unroll
-                for (unsigned j = 0; j < 4; j++)
-                    sums[i / 2][block][j] += own[j];
-            }
-        }
+        for (unsigned i = 0; i < 8; i++)
+            sums[i / 4][block][i % 4] += own[i / 4][i % 4];
     }
 }
 
 __device__ inline void score_again(const assign_params &params, uint32_t entry, uint32_t count,
                                    uint32_t part)
 {
+    __shared__ center_ring::slot memory[center_ring::SLOTS];
     uint32_t rows[4];
     float shifts[4];
 #pragma unroll
@@ -78,15 +92,20 @@ __device__ inline void score_again(const assign_params &params, uint32_t entry, 
     }
     const uint32_t first = part * params.part_centers;
     const uint32_t end = min(first + params.part_centers, params.table.count);
+    center_ring ring(params.table, memory, first, end);
     lead_tracker trackers[2][2];
 #pragma unroll 1
     for (uint32_t center = first; center < end; center += TILE_CENTERS) {
         tile_sums sums = {};
-        /* Warps that keep in step share the centres in L1. */
-        __syncthreads();
-        multiply(sums, params, rows, center);
-        track_tile(trackers, sums, params.table.fine_terms, center, (center - first) / BAND_CENTERS,
-                   shifts);
+        row_values next(params, rows, 0);
+#pragma unroll 1
+        for (uint32_t step = 0; step < params.table.width; step += TILE_STEP) {
+            const split_rows x = next.split(params, step);
+            next = row_values(params, rows, center_ring::next_step(params.table, step));
+            multiply(sums, x, ring.take());
+        }
+        track_tile(trackers, sums, params.table.fine_terms, center, first,
+                   [&](float score, unsigned row) { return score + shifts[row]; });
     }
 #pragma unroll
     for (unsigned i = 0; i < 4; i++) {

@@ -114,8 +114,8 @@ static rafter_status settle(const struct gpu_stream *stream, const struct assign
                    grid_for(params->x.count, (int64_t)VPQ_WARPS * params->warp_rows), params));
     if (params->x.count >= LEAST_RESCORED)
         TRY(gpu_launch(stream, &fine_kernel, grid_for(processors, 1), params));
-    const int64_t warps = min64(params->x.count, processors * SETTLE_BLOCKS_AT_ONCE * VPQ_WARPS);
-    return gpu_launch(stream, &hard_kernel, grid_for(warps, VPQ_WARPS), params);
+    const int64_t blocks = min64(params->x.count, processors * HARD_BLOCKS_AT_ONCE);
+    return gpu_launch(stream, &hard_kernel, grid_for(blocks, 1), params);
 }
 
 rafter_status vpq_assign(const struct gpu_stream *stream, const struct center_table *table,

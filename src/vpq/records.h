@@ -79,8 +79,7 @@ enum {
     PRODUCT_CENTERS = 256,
     PRODUCT_ROWS = 128,
 
-    TILE_CENTERS = 64,
-    SETTLE_BLOCKS_AT_ONCE = 5,
+    HARD_BLOCKS_AT_ONCE = 4,
 };
 
 struct lead {

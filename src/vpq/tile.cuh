@@ -1,43 +1,80 @@
-/* A warp's scores of 32 rows by 64 centres, for the kernels that use mma.sync.
- *
- * The order of a sum is free, so a lane's operands for two instructions are a run of 8 halves,
- * which it loads for itself. Its rows are 8 apart. */
+/* What the kernels that score by mma.sync share. A warp owns 32 rows, of which a lane has four that
+ * are 8 apart, and loads for itself. The centres pass through shared memory, for the whole block.
+ */
 #ifndef RAFTER_VPQ_TILE_CUH
 #define RAFTER_VPQ_TILE_CUH
 
 #include "gpu/mma.cuh"
 #include "vpq/leads.cuh"
 
-constexpr unsigned TILE_STEP = 8 * ROW_THREADS;
+constexpr unsigned TILE_CENTERS = VPQ_THREADS / ROW_THREADS;
 constexpr unsigned TILE_BLOCKS = TILE_CENTERS / 8;
+constexpr unsigned TILE_STEP = 8 * ROW_THREADS;
 
 using tile_sums = float[2][TILE_BLOCKS][4];
 
-__device__ inline uint4 load_halves(const uint16_t *halves)
-{
-    return __ldg(reinterpret_cast<const uint4 *>(halves));
-}
+/* A slot has a step of two tiles, as [run of 8 halves][centre]. They are the next TILE_CENTERS and
+ * those after, or if SPLIT their high and low halves. */
+template <bool SPLIT>
+struct tile_ring {
+    static constexpr unsigned SLOTS = 4;
+    static constexpr unsigned RUN_PITCH = 2 * TILE_CENTERS + 2; /* Spreads 4 runs over the banks. */
+    using slot = uint4[ROW_THREADS][RUN_PITCH];
 
-/* This lane's run of a step, in a block of the tile that starts at this centre. */
-__device__ inline const uint16_t *center_run(const center_table &table, uint32_t center,
-                                             unsigned block, uint32_t step)
-{
-    const uint32_t row = center % SWEEP_CENTERS + 8 * block + lane_id() / ROW_THREADS;
-    const uint32_t run = step / 8 + lane_id() % ROW_THREADS;
-    return table.halves + uint64_t(center / SWEEP_CENTERS) * table.tile_step +
-           (row * table.row_step + run * table.run_step);
-}
+    const center_table &table;
+    slot *slots;
+    uint32_t center, end, step = 0; /* Of the next to be filled. */
+    unsigned filled = 0;
 
-__device__ inline void multiply_runs(float (&sums)[4], uint4 row, uint4 next_row, uint4 centers)
-{
-    mma<__half>(sums, {row.x, next_row.x, row.y, next_row.y}, centers.x, centers.y);
-    mma<__half>(sums, {row.z, next_row.z, row.w, next_row.w}, centers.z, centers.w);
-}
+    __device__ tile_ring(const center_table &given, slot *memory, uint32_t first, uint32_t last)
+        : table(given), slots(memory), center(first), end(last)
+    {
+        __syncthreads();
+        while (filled < SLOTS - 1)
+            fill();
+    }
 
-/* Adds the terms and then each row's shift. */
+    __device__ void fill()
+    {
+        const unsigned line = threadIdx.x / ROW_THREADS;
+        const unsigned run = threadIdx.x % ROW_THREADS;
+        if (center < end) {
+            const uint16_t *from = table.halves +
+                                   uint64_t(center / SWEEP_CENTERS) * table.tile_step +
+                                   ((center % SWEEP_CENTERS + line) * table.row_step +
+                                    (step / 8 + run) * table.run_step);
+            uint4 *to = &slots[filled % SLOTS][run][line];
+            copy_async<16>(to, from);
+            copy_async<16>(to + TILE_CENTERS,
+                           from + (SPLIT ? table.lows : size_t(TILE_CENTERS * table.row_step)));
+        }
+        copy_async_commit();
+        filled++;
+        step = next_step(table, step);
+        center += step > 0 ? 0 : (SPLIT ? 1 : 2) * TILE_CENTERS;
+    }
+
+    /* For the whole block, which is then done with the slot before. */
+    __device__ const slot &take()
+    {
+        copy_async_wait_groups<SLOTS - 2>();
+        __syncthreads();
+        fill();
+        return slots[filled % SLOTS];
+    }
+
+    __device__ static uint32_t next_step(const center_table &of, uint32_t after)
+    {
+        return after + TILE_STEP < of.width ? after + TILE_STEP : 0;
+    }
+};
+
+/* Adds the terms, and then lets finish change each score, given which of the lane's rows it is of.
+ */
+template <typename Finish>
 __device__ inline void track_tile(lead_tracker (&trackers)[2][2], const tile_sums &sums,
-                                  const float *terms, uint32_t center, unsigned band,
-                                  const float (&shifts)[4])
+                                  const float *terms, uint32_t center, uint32_t first,
+                                  Finish finish)
 {
 #pragma unroll
     for (unsigned i = 0; i < 2; i++) {
@@ -48,8 +85,8 @@ __device__ inline void track_tile(lead_tracker (&trackers)[2][2], const tile_sum
         add_terms(scores, terms, center);
 #pragma unroll
         for (unsigned j = 0; j < TILE_BLOCKS * 4; j++)
-            scores[j] += shifts[2 * i + j / 2 % 2];
-        track(trackers[i], scores, band);
+            scores[j] = finish(scores[j], 2 * i + j / 2 % 2);
+        track(trackers[i], scores, (center - first) / BAND_CENTERS);
     }
 }
 
