@@ -56,6 +56,7 @@ CASES = [
 FIRST = CASES[0]
 # Each is a mean and a spread.
 SCALES = {"near 1e-6": (0, 1e-6), "near 1e6": (0, 1e6), "1000, spread 1": (1000, 1)}
+CLUSTERS = 50
 
 
 class Bench:
@@ -155,6 +156,24 @@ def print_scales(bench: Bench) -> None:
         for name, (mean, spread) in SCALES.items():
             x = bench.rows(case).mul_(spread).add_(mean)
             print_encode_row(bench, f"{label(case, x)}, {name}", case, x)
+
+
+def print_uneven(bench: Bench) -> None:
+    def clustered(apart: float) -> Tensor:
+        x = bench.rows(case)
+        means = bench.normal(CLUSTERS, case.dim, seed=2) * apart
+        return x.add_(means[torch.arange(len(x), device=x.device) % CLUSTERS])
+
+    def of_unlike_lengths() -> Tensor:
+        x = bench.rows(case)
+        return x.mul_(bench.normal(len(x), 1, seed=2).exp())
+
+    case = CASES[1]
+    print_encode_heading(f"encode uneven rows, as {case.pq_dim} x {case.pq_bits} bits")
+    for apart in (1, 10, 100):
+        print_encode_row(bench, f"{CLUSTERS} clusters, spread {apart}", case, clustered(apart))
+    print_encode_row(bench, "log-normal lengths", case, of_unlike_lengths())
+    print_encode_row(bench, "84% zeros", case, bench.rows(case).sub_(1).relu_())
 
 
 def print_torch_row(bench: Bench, case: Case) -> None:
@@ -293,6 +312,7 @@ PARTS = {
     "encode": print_encode,
     "torch": print_torch,
     "scales": print_scales,
+    "uneven": print_uneven,
     "train": print_train,
     "types": print_types,
     "search": print_search,
