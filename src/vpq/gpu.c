@@ -7,11 +7,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* A search's costs are squares in float32. So this brings a typical codeword value near 1, as far
- * as the largest values leave room. */
+/* A search's costs are squares in float32. So this brings a typical codeword value near 1, or lower
+ * to leave room for the largest values, but never so low that typical squares vanish. */
 static float search_scale(const struct vpq_model *model, int64_t book_values)
 {
-    enum { MOST_RAISED = 40 };
+    enum { MOST_RAISED = 40, MOST_LOWERED = 50 };
     int64_t exponents = 0;
     int64_t counted = 0;
     for (int64_t i = 0; i < book_values; i++)
@@ -24,7 +24,8 @@ static float search_scale(const struct vpq_model *model, int64_t book_values)
         largest = fabsf(model->centers[i]) > largest ? fabsf(model->centers[i]) : largest;
     const int64_t least = ilogbf(model->scale);
     const int64_t wanted = counted > 0 ? -exponents / counted : least + MOST_RAISED / 2;
-    const int64_t most = min64(least + MOST_RAISED, VPQ_MAX_EXPONENT - 1 - ilogbf(largest));
+    const int64_t most = min64(max64(least + MOST_RAISED, wanted - MOST_LOWERED),
+                               VPQ_MAX_EXPONENT - 1 - ilogbf(largest));
     return ldexpf(1, (int)max64(least, min64(wanted, most)));
 }
 

@@ -103,11 +103,13 @@ static bool needs_wide_sums(const float *books, int64_t count, int64_t codewords
          book += codewords * len) {
         const double small = largest_of(book, codewords * len) * 0x1p-48;
         int64_t found = 0;
+        bool has_zero = false;
         for (int64_t code = 0; code < codewords; code++) {
             const float size = largest_of(book + code * len, len);
             found += size > 0 && size < small;
+            has_zero |= size == 0;
         }
-        if (found > 1)
+        if (found + has_zero > 1)
             return true;
     }
     return false;

@@ -26,6 +26,13 @@ __device__ inline float reach_of(const center_table &table, float length)
     return fminf(table.longest, 2.1F * length + 1.1F * table.typical);
 }
 
+/* What the rounding of a squared distance that is measured in float32 is worth in a score. Each
+ * threshold allows for it, so that a row has one label whether or not it is scored again. */
+__device__ inline float measuring_error(const center_table &table, float distance)
+{
+    return (0x1p-21F + 0x1p-29F * float(table.depth)) * distance;
+}
+
 /* Allows for the bits that the band takes. */
 __device__ inline int threshold_below(int best, float margin)
 {
@@ -45,19 +52,19 @@ __device__ inline int running_threshold(const center_table &table, float length,
         __popc(mask) == 1 ? __ldg(table.lengths + (group + __ffs(int(mask)) - 1)) : table.longest;
     const float margin =
         table.slope * ((length + table.covered) * own + fmaxf(length - table.covered, 0) * reach) +
-        0x1p-17F * (length + reach) + 0x1p-21F * (reach * reach + 1);
+        0x1p-17F * (length + reach) + 0x1p-21F * (reach * reach + 1) +
+        measuring_error(table, (length + reach) * (length + reach));
     return threshold_below(best, margin);
 }
 
-/* The same for fine.cu's scores. It also allows for the rounding of the distances that settle.cu
- * measures, so that a row has one label whether or not it is scored again. */
+/* The same for fine.cu's scores. */
 __device__ inline int fine_threshold(const center_table &table, float length, int best, float shift)
 {
     const float reach = reach_of(table, length);
     const auto depth = float(table.depth);
     const float distance = fmaxf(length * length - 2 * (__int_as_float(best) - shift), 0);
     const float margin = (0x1p-18F + 0x1p-28F * depth) * length * reach + 0x1p-22F * reach * reach +
-                         0x1p-17F * (length + reach) + (0x1p-21F + 0x1p-29F * depth) * distance;
+                         0x1p-17F * (length + reach) + measuring_error(table, distance);
     return threshold_below(best, margin);
 }
 

@@ -3,6 +3,9 @@
 #include "vpq/rows.cuh"
 #include "vpq/search_records.h"
 
+/* Products of this many times the residual's squared length leave 8 bits of it when they cancel. */
+constexpr float MOST_CANCELLED = 0x1p16F;
+
 /* A warp owns a row. */
 extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     vpq_list_rows(const __grid_constant__ list_params params)
@@ -17,12 +20,19 @@ extern "C" __global__ void __launch_bounds__(VPQ_THREADS)
     const auto byte_at = [&](uint32_t at) {
         return uint32_t(reinterpret_cast<const uint8_t *>(words + 1)[at]);
     };
-    float cost = 0;
+    float squares = 0;
+    float crossed = 0;
+    float size = 0;
     for (uint32_t i = lane_id(); model.l2 && i < model.dim; i += WARP) {
         const float value = codeword_value(model, i, byte_at) * model.scale;
-        cost += value * (value + 2 * (center[i] * model.scale - model.mean[i] * model.scale));
+        const float product = 2 * value * (center[i] * model.scale - model.mean[i] * model.scale);
+        squares += value * value;
+        crossed += product;
+        size += fabsf(product);
     }
-    cost = lanes_sum(cost);
+    squares = lanes_sum(squares);
+    crossed = lanes_sum(crossed);
+    const float cost = lanes_sum(size) > MOST_CANCELLED * squares ? NAN : squares + crossed;
     const uint32_t position = params.first + row;
     const uint32_t slot = params.lists.slots[position];
     uint32_t *to = params.lists.groups +

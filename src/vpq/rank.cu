@@ -3,8 +3,7 @@
  * A block owns a query. It keeps the best of its parts' candidates, scores each in double precision
  * by its decoded row or the original, and sorts them. Bound by latency. */
 #include "vpq/keys.cuh"
-#include "vpq/rows.cuh"
-#include "vpq/search_records.h"
+#include "vpq/listed.cuh"
 
 #include <cfloat>
 
@@ -60,14 +59,7 @@ __device__ inline double score_row(const search_params &params, uint32_t positio
     const uint32_t *row = params.lists.groups +
                           uint64_t(slot / GROUP_ROWS) * params.lists.lines * GROUP_ROWS +
                           slot % GROUP_ROWS;
-    const auto word_at = [&](uint32_t line) { return row[uint64_t(line) * GROUP_ROWS]; };
-    const auto byte_at = [&](uint32_t at) {
-        return word_at(LINE_CODES + at / 4) >> at % 4 * 8 & 0xff;
-    };
-    const float *center = model.centers + uint64_t(word_at(LINE_LABEL)) * model.width;
-    return score(
-        params, [&](uint32_t i) { return center[i] + codeword_value(model, i, byte_at); }, false,
-        bad);
+    return score(params, decoded_reader(model, row), false, bad);
 }
 
 /* A bitonic sort that only ever moves the lesser key down, so that those past count need not exist.

@@ -4,7 +4,7 @@
  * table is in shared memory, a piece at a time if it is long. Rows that beat the bound so far go to
  * a buffer, which is cut back to the best when it grows. Bound by the table's bank conflicts. */
 #include "vpq/keys.cuh"
-#include "vpq/search_records.h"
+#include "vpq/listed.cuh"
 
 extern __shared__ uint4 scan_memory[];
 
@@ -27,9 +27,17 @@ struct cursor {
     }
 };
 
-__device__ inline uint32_t word_at(const uint32_t *row, uint32_t line)
+__device__ inline float measure(const search_params &params, const uint32_t *row)
 {
-    return __ldg(row + size_t(line * GROUP_ROWS));
+    const float *query = row_of(params.queries, blockIdx.x / params.parts);
+    const auto decoded = decoded_reader(params.model, row);
+    float cost = 0;
+#pragma unroll 1
+    for (uint32_t i = 0; i < params.model.dim; i++) {
+        const float difference = (query[i] - decoded(i)) * params.model.scale;
+        cost += difference * difference;
+    }
+    return cost;
 }
 
 /* The best keys so far. The block's threads all have the same bound. */
@@ -45,13 +53,14 @@ struct shortlist {
             keys[atomicAdd(&count, 1)] = key;
     }
 
-    __device__ void offer_row(const uint32_t *row, float cost) const
+    __device__ void offer_row(const search_params &params, const uint32_t *row, float cost) const
     {
-        if (!row || rank_of(cost) > bound >> 32)
+        const bool unknown = params.model.l2 && !isfinite(cost);
+        if (!row || (!unknown && rank_of(cost) > bound >> 32))
             return;
         const uint32_t position = word_at(row, LINE_POSITION);
         if (position != UINT32_MAX)
-            offer(key_of(cost, position));
+            offer(key_of(unknown ? measure(params, row) : cost, position));
     }
 
     /* The block has met at a barrier since its last offers, and must before its next. */
@@ -156,7 +165,7 @@ __device__ inline void scan(const search_params &params)
         table.add_to(costs, rows);
 #pragma unroll
         for (unsigned i = 0; i < SCAN_GROUPS; i++)
-            best.offer_row(rows[i], costs[i]);
+            best.offer_row(params, rows[i], costs[i]);
         more = __syncthreads_or(rows[SCAN_GROUPS - 1] != nullptr);
         if (__syncthreads_or(count > (more ? most : params.candidates)))
             best.cut(params.candidates);

@@ -7,7 +7,9 @@
  *   L2              |q - c|^2       |w|^2 + 2 (c - m) . w  -2 (q - m) . w
  *   inner product   -q . (c - m)    0                      -q . w
  *
- * All but an inner product's q are multiplied by the quantiser's scale. */
+ * All but an inner product's q are multiplied by the quantiser's scale. If a centre is so far out
+ * that the products with w would swamp the rest, the row's part is a NaN. A row whose L2 cost is
+ * not finite is decoded and measured. */
 #ifndef RAFTER_VPQ_SEARCH_RECORDS_H
 #define RAFTER_VPQ_SEARCH_RECORDS_H
 

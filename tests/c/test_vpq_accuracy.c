@@ -121,6 +121,23 @@ SWEEP(rows_between_the_rest_and_a_far_centre_go_to_the_nearer)
     }
 }
 
+SWEEP(zero_and_one_are_told_apart_beside_a_fill_value)
+{
+    const float center = 0;
+    const float words[16] = {0, 1e30F, 1};
+    const float values[] = {1, 0, 1e30F, 0.6F, 0.4F};
+    const rafter_array centers = host_matrix(&center, RAFTER_FLOAT32, 1, 1);
+    const rafter_array codebooks = host_matrix(words, RAFTER_FLOAT32, COUNT_OF(words), 1);
+    const rafter_vpq_create_args args = {sizeof args, &centers, .codebooks = &codebooks};
+    rafter_vpq *vpq = NULL;
+    assert_ok(rafter_vpq_create(test_queue, &args, &vpq));
+    struct quantiser q = quantiser_adopt(vpq);
+    uint8_t *codes = encode_rows(&q, values, COUNT_OF(values));
+    check_codes(&q, values, codes, COUNT_OF(values));
+    free(codes);
+    quantiser_free(&q);
+}
+
 SWEEP(exact_ties_go_to_one_of_the_nearest)
 {
     check_cloud((struct vpq_case){.cloud = LATTICE});
@@ -176,6 +193,7 @@ int main(void)
         cmocka_unit_test(rows_too_far_to_square_are_encoded),
         cmocka_unit_test(a_far_centre_and_codeword_spoil_no_others),
         cmocka_unit_test(rows_between_the_rest_and_a_far_centre_go_to_the_nearer),
+        cmocka_unit_test(zero_and_one_are_told_apart_beside_a_fill_value),
         cmocka_unit_test(exact_ties_go_to_one_of_the_nearest),
         cmocka_unit_test(near_ties_go_to_the_nearer),
         cmocka_unit_test(duplicate_centres_and_codewords_work),

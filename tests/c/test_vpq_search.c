@@ -1,6 +1,7 @@
 /* Searching the codes, and refining by the original vectors. */
 #include "support/neighbours.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -148,6 +149,58 @@ SWEEP(scores_lose_nothing_to_a_scale_or_an_offset)
                          (struct search){ASK(20, 10, 4)});
 }
 
+/* Unlike check_results, it allows nothing for the size of the values, only of their differences. */
+static void check_nearest_score(const struct corpus *corpus, const float *query, float score)
+{
+    const struct quantiser *q = &corpus->q;
+    float *decoded = decode_rows(q, corpus->codes, corpus->added);
+    double least = INFINITY;
+    for (int64_t row = 0; row < corpus->added; row++) {
+        double sum = 0;
+        for (int64_t i = 0; i < q->spec.dim; i++)
+            sum += pow((double)query[i] - decoded[row * q->spec.dim + i], 2);
+        least = fmin(least, sum);
+    }
+    if (!(fabs(score - least) <= 1e-6 * least))
+        complain("the best score is %g, but the least distance is %g", score, least);
+    free(decoded);
+}
+
+/* Half of the rows and of the queries have a fill value in one column, and a centre of their own.
+ */
+SWEEP(a_fill_value_hides_no_neighbour)
+{
+    enum { ROWS = 1000, DIM = 16, CENTERS = 9, QUERIES = 8 };
+    const float fills[] = {-9999, 2147483647.F, 9.96921e36F};
+    for (int i = 0; i < COUNT_OF(fills); i++) {
+        struct corpus corpus = corpus_make((struct vpq_case){SHAPE(ROWS, DIM, 4, CENTERS)});
+        struct quantiser *q = &corpus.q;
+        extend_case_name("; filled with %g", fills[i]);
+        float *queries = draw_rows(q, QUERIES);
+        q->centers[3] = fills[i];
+        const rafter_array centers = host_matrix(q->centers, RAFTER_FLOAT32, CENTERS, DIM);
+        const rafter_array books = rafter_array_view(q->codebooks, RAFTER_CPU, RAFTER_FLOAT32, 3,
+                                                     (int64_t[]){4, q->codewords, q->pq_len});
+        rafter_vpq_destroy(q->vpq);
+        assert_ok(rafter_vpq_create(test_queue,
+                                    &(rafter_vpq_create_args){sizeof(rafter_vpq_create_args),
+                                                              &centers, .codebooks = &books},
+                                    &q->vpq));
+        for (int64_t row = 0; row < ROWS; row += 2)
+            set_label(corpus.codes + row * q->row_bytes, 0);
+        for (int64_t row = 0; row < QUERIES; row += 2)
+            queries[row * DIM + 3] = fills[i];
+        corpus_add(&corpus, ROWS, AS_CODES);
+        const struct search search = {ASK(QUERIES, 10, CENTERS)};
+        struct results results = run_search(&corpus, search, queries);
+        for (int64_t row = 0; row < QUERIES; row++)
+            check_nearest_score(&corpus, queries + row * DIM, results.scores[row * search.k]);
+        results_free(&results);
+        free(queries);
+        corpus_free(&corpus);
+    }
+}
+
 SWEEP(results_that_do_not_exist_are_marked)
 {
     for (int i = 0; i < COUNT_OF(metrics); i++) {
@@ -280,6 +333,7 @@ int main(void)
         cmocka_unit_test(padding_counts_in_no_score),
         cmocka_unit_test(many_subspaces_and_dimensions_are_searched),
         cmocka_unit_test(scores_lose_nothing_to_a_scale_or_an_offset),
+        cmocka_unit_test(a_fill_value_hides_no_neighbour),
         cmocka_unit_test(results_that_do_not_exist_are_marked),
         cmocka_unit_test(copies_of_a_row_come_in_the_order_that_they_were_added),
         cmocka_unit_test(ties_across_lists_go_to_the_first_rows_added),
