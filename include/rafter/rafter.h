@@ -6,6 +6,7 @@
 #include "bandwidth.h"
 #include "core.h"
 #include "index.h"
+#include "nufft.h"
 #include "vpq.h"
 
 #endif

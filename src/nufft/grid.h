@@ -1,0 +1,117 @@
+/* The periodic grid behind a transform, and where points lie on it. Shared with device code.
+ *
+ * With the steps
+ *   spread       zero the grid, and add each value times the kernel around its point
+ *   interpolate  each value is the sum of the cells around its point, times the kernel
+ *   FFT          cell m becomes the sum of cell l times exp(sign 2 pi i l m / size), on each axis
+ *   correct      multiply mode k, which is cell k mod size, by nufft_correction(k / size) of each
+ * axis the transforms are type 1       spread the points, FFT, correct, and copy out the modes type
+ * 2       copy the modes into a grid of zeros, correct, FFT, and interpolate at the points type 3
+ * weigh and spread the points, which touch only the modes' cells; correct in place; FFT;
+ * interpolate at the targets, and weigh An adjoint has the opposite sign. Types 1 and 2 are then
+ * each other's, and type 3 takes its steps backwards, with conjugate weights. */
+#ifndef RAFTER_NUFFT_GRID_H
+#define RAFTER_NUFFT_GRID_H
+
+#include "nufft/kernel.h"
+
+#include <math.h>
+
+enum { NUFFT_MAX_DIM = 3 };
+
+/* Axis dim - 1 is the fastest. Past it, size and modes are 1. */
+struct nufft_grid {
+    struct nufft_kernel kernel;
+    /* At least twice the kernel's width. Unless spread_only, it is even and has no prime factor
+     * above 5. */
+    int64_t size[NUFFT_MAX_DIM];
+    int64_t modes[NUFFT_MAX_DIM]; /* k runs from -(modes / 2) to (modes - 1) / 2. */
+    int32_t type, dim, sign;
+    bool single;
+    bool fft_order;
+    bool spread_only; /* The caller's array is the grid itself: no FFT, and no correction. */
+};
+
+/* From coordinates to cells: u = (x - center) * scale + origin, once a periodic x is folded. */
+struct nufft_mapping {
+    double center[NUFFT_MAX_DIM], scale[NUFFT_MAX_DIM], origin[NUFFT_MAX_DIM];
+    /* Type 3 alone has weights: see nufft_phase and nufft_gain. */
+    double phase, phase_rate[NUFFT_MAX_DIM];
+    bool periodic;
+    bool corrected; /* Whether these are type 3's targets. */
+};
+
+#define NUFFT_PI 3.14159265358979323846
+/* Up to here, a count of periods has 26 bits at most, so nufft_fold's products are exact. */
+#define NUFFT_FOLD_LIMIT 0x1p28
+
+/* x less its nearest multiple of 2 pi, for |x| up to NUFFT_FOLD_LIMIT. */
+NUFFT_SHARED double nufft_fold(double x)
+{
+    const double periods = rint(x * (0.5 / NUFFT_PI));
+    return x - periods * 0x1.921fb54p+2 - periods * 0x1.10b461p-28 -
+           periods * 0x1.a62633145c06ep-56;
+}
+
+/* The same for any finite x, on the host: the C library reduces its arguments exactly. */
+static inline double nufft_fold_any(double x)
+{
+    return fabs(x) <= NUFFT_FOLD_LIMIT ? nufft_fold(x) : atan2(sin(x), cos(x));
+}
+
+struct nufft_spot {
+    int64_t first; /* From 0 to size - 1. The cells after it wrap round. */
+    double offset; /* As kernel.h has it. Only now may it be rounded to float. */
+};
+
+/* x is finite, and already folded if the mapping is periodic. */
+NUFFT_SHARED struct nufft_spot nufft_locate(const struct nufft_grid *grid,
+                                            const struct nufft_mapping *mapping, int axis, double x)
+{
+    const double half_width = 0.5 * (double)grid->kernel.width;
+    const double u = (x - mapping->center[axis]) * mapping->scale[axis] + mapping->origin[axis];
+    const double first = ceil(u - half_width);
+    struct nufft_spot spot = {(int64_t)first, 2 * (first - u + half_width) - 1};
+    if (spot.first < 0)
+        spot.first += grid->size[axis];
+    return spot;
+}
+
+/* The weight of type 3's point or target x is nufft_gain * exp(i nufft_phase). */
+NUFFT_SHARED double nufft_phase(const struct nufft_grid *grid, const struct nufft_mapping *mapping,
+                                const double *x)
+{
+    double phase = mapping->phase;
+    for (int axis = 0; axis < NUFFT_MAX_DIM; axis++)
+        if (axis < grid->dim)
+            phase += (x[axis] - mapping->center[axis]) * mapping->phase_rate[axis];
+    return phase;
+}
+
+NUFFT_SHARED double nufft_gain(const struct nufft_grid *grid, const struct nufft_mapping *mapping,
+                               const double *x)
+{
+    double gain = 1;
+    for (int axis = 0; axis < NUFFT_MAX_DIM; axis++)
+        if (axis < grid->dim && mapping->corrected) {
+            const double u = (x[axis] - mapping->center[axis]) * mapping->scale[axis];
+            gain *= nufft_correction(&grid->kernel, u / (double)grid->size[axis]);
+        }
+    return gain;
+}
+
+/* The mode k at an index along an axis of the caller's array. */
+NUFFT_SHARED int64_t nufft_mode_at(const struct nufft_grid *grid, int axis, int64_t index)
+{
+    const int64_t modes = grid->modes[axis];
+    if (!grid->fft_order)
+        return index - modes / 2;
+    return index < (modes + 1) / 2 ? index : index - modes;
+}
+
+NUFFT_SHARED int64_t nufft_cells(const struct nufft_grid *grid)
+{
+    return grid->size[0] * grid->size[1] * grid->size[2];
+}
+
+#endif
