@@ -9,11 +9,14 @@ options=" $* "
 
 packages=()
 need() { "${@:2}" >/dev/null 2>&1 || packages+=("$1"); }
+has_library() { PATH=$PATH:/sbin ldconfig -p | grep -F "$1" >/dev/null; }
 need build-essential c++ --version
 need cmake cmake --version
 need ninja-build ninja --version
 need pkg-config pkg-config --version
 need libcmocka-dev pkg-config --exists cmocka
+need libfftw3-double3 has_library libfftw3.so.3
+need libfftw3-single3 has_library libfftw3f.so.3
 need python3-venv python3 -c 'import ensurepip'
 need python3-dev python3 -c 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
 if [[ $options == *" --lint "* ]]; then
@@ -40,7 +43,7 @@ if [[ $options == *" --lint "* ]]; then
     install ruff==0.17.8 mypy==2.5.0
 fi
 
-has_driver() { PATH=$PATH:/sbin ldconfig -p | grep 'libcuda\.so\.1' >/dev/null; }
+has_driver() { has_library libcuda.so.1; }
 if [ -z "$(scripts/find-nvcc.sh)" ] && { [[ $options == *" --nvcc "* ]] || has_driver; }; then
     # All of 13.0: a driver cannot load PTX that is newer than itself.
     echo "Installing nvcc"
