@@ -1,0 +1,118 @@
+/* nufft's CPU back end: its costs, what it keeps of a grid, and its table. */
+#include "nufft/cpu.h"
+
+#include "core/alloc.h"
+#include "core/arith.h"
+#include "nufft/fft.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Nanoseconds on one core. */
+static void costs(const rafter_queue *queue, int type, int dim, bool single,
+                  struct nufft_costs *costs)
+{
+    (void)queue;
+    (void)type;
+    *costs = (struct nufft_costs){.cell = single ? 1 : 2, .fft = single ? 0.15 : 0.3};
+    for (int width = NUFFT_MIN_WIDTH; width <= NUFFT_MAX_WIDTH; width++)
+        costs->point[width] = 5 + pow(width, dim - 1) * (double)ceil_div(width, single ? 8 : 4);
+}
+
+static void close_grid(void *state)
+{
+    struct cpu_grid *grid = state;
+    if (!grid)
+        return;
+    fft_destroy(grid->fft);
+    free(grid->horner);
+    free(grid);
+}
+
+enum { HORNER_REALS = NUFFT_MAX_TERMS * NUFFT_MAX_WIDTH };
+
+static int64_t table_bytes(const struct cpu_grid *grid)
+{
+    return (HORNER_REALS + corrections_count(grid->grid)) * grid->cell_bytes / 2;
+}
+
+static rafter_status make_tables(struct cpu_grid *grid)
+{
+    grid->horner = host_alloc((size_t)table_bytes(grid), 1);
+    if (!grid->horner)
+        return RAFTER_ERROR_MEMORY;
+    const struct nufft_kernel *kernel = &grid->grid->kernel;
+    if (grid->grid->single)
+        for (int i = 0; i < HORNER_REALS; i++)
+            ((float *)grid->horner)[i] =
+                (float)kernel->horner[i / NUFFT_MAX_WIDTH][i % NUFFT_MAX_WIDTH];
+    else
+        memcpy(grid->horner, kernel->horner, sizeof kernel->horner);
+    corrections_fill(grid, (char *)grid->horner + HORNER_REALS * grid->cell_bytes / 2);
+    return RAFTER_OK;
+}
+
+static rafter_status make_fft(struct cpu_grid *grid, enum cpu_path path)
+{
+    int64_t strides[NUFFT_MAX_DIM] = {0};
+    for (int axis = 0; axis < grid->tiling.dim; axis++)
+        strides[axis] = grid->tiling.stride[grid->tiling.dim - 1 - axis];
+    return fft_create(grid->grid, strides, path, &grid->fft);
+}
+
+static rafter_status open_grid(const rafter_queue *queue, const struct nufft_grid *design,
+                               struct nufft_part *part, const char **fft)
+{
+    struct cpu_grid *grid = host_alloc(1, sizeof *grid);
+    if (!grid)
+        return RAFTER_ERROR_MEMORY;
+    *grid = (struct cpu_grid){.grid = design,
+                              .kernels = design->single
+                                             ? CPU_TABLE_FOR(nufft_single_kernels, queue->cpu_path)
+                                             : CPU_TABLE_FOR(nufft_double_kernels, queue->cpu_path),
+                              .places = CPU_TABLE_FOR(nufft_place_kernels, queue->cpu_path),
+                              .cell_bytes = design->single ? 8 : 16};
+    tiling_choose(design, &grid->tiling);
+    grid->bytes = grid->tiling.size[2] * grid->tiling.stride[2] * grid->cell_bytes;
+    rafter_status status = make_tables(grid);
+    if (status == RAFTER_OK && !design->spread_only)
+        status = make_fft(grid, queue->cpu_path);
+    if (status != RAFTER_OK) {
+        close_grid(grid);
+        return status;
+    }
+    *part = (struct nufft_part){grid, table_bytes(grid)};
+    if (grid->fft) {
+        part->bytes += fft_bytes(grid->fft);
+        *fft = fft_name(grid->fft);
+    }
+    return RAFTER_OK;
+}
+
+static void clear_from(const rafter_array *out, int axis, char *data)
+{
+    const int64_t bytes = (int64_t)rafter_dtype_size(out->dtype);
+    const bool last = axis + 1 == out->rank;
+    for (int64_t i = 0; i < out->shape[axis]; i++)
+        if (last)
+            memset(data + i * out->strides[axis] * bytes, 0, (size_t)bytes);
+        else
+            clear_from(out, axis + 1, data + i * out->strides[axis] * bytes);
+}
+
+static rafter_status clear(const rafter_queue *queue, const rafter_array *out)
+{
+    (void)queue;
+    clear_from(out, 0, out->data);
+    return RAFTER_OK;
+}
+
+const struct nufft_backend nufft_cpu = {.costs = costs,
+                                        .survey = points_survey,
+                                        .open_grid = open_grid,
+                                        .close_grid = close_grid,
+                                        .open_points = points_open,
+                                        .close_points = points_close,
+                                        .scratch_bytes = transforms_scratch_bytes,
+                                        .execute = transforms_run,
+                                        .clear = clear};

@@ -1,0 +1,202 @@
+/* Finds where points lie and what they weigh, in double precision. These are grid.h's definitions,
+ * put as loops over a strip that vectorise without a conversion of doubles to integers. */
+#include "nufft/cpu_kernels.h"
+
+#include <string.h>
+
+typedef double real;
+typedef int64_t real_bits;
+
+#include "nufft/cpu_kernels_vector.h"
+
+static void load(const rafter_array *coordinates, int64_t first, int64_t count, double *restrict x)
+{
+    const int64_t stride = coordinates->strides[0];
+    if (coordinates->dtype == RAFTER_FLOAT32)
+        for (int64_t i = 0; i < count; i++)
+            x[i] = ((const float *)coordinates->data)[(first + i) * stride];
+    else
+        for (int64_t i = 0; i < count; i++)
+            x[i] = ((const double *)coordinates->data)[(first + i) * stride];
+}
+
+INLINE vector choose(vector_mask lanes, vector yes, vector no)
+{
+    return (vector)(((vector_mask)yes & lanes) | ((vector_mask)no & ~lanes));
+}
+
+/* Zero times a value is zero only if the value is finite. */
+static bool widen(const double *x, int64_t count, double *low, double *high)
+{
+    vector lows = *low - (vector){0};
+    vector highs = *high - (vector){0};
+    vector zeros = {0};
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        const vector values = *(const vector *)(x + i);
+        lows = choose(values < lows, values, lows);
+        highs = choose(values > highs, values, highs);
+        zeros += values * 0;
+    }
+    double zero = 0;
+    for (int lane = 0; lane < LANES; lane++) {
+        const double last = x[i + lane < count ? i + lane : 0];
+        const double least = last < lows[lane] ? last : lows[lane];
+        const double most = last > highs[lane] ? last : highs[lane];
+        *low = least < *low ? least : *low;
+        *high = most > *high ? most : *high;
+        zero += zeros[lane] + last * 0;
+    }
+    return zero == 0;
+}
+
+static void fold(double *x, int64_t count, double greatest)
+{
+    if (greatest > NUFFT_FOLD_LIMIT)
+        for (int64_t i = 0; i < count; i++)
+            x[i] = nufft_fold_any(x[i]);
+    else if (greatest > NUFFT_PI)
+        for (int64_t i = 0; i < count; i++)
+            x[i] = nufft_fold(x[i]);
+}
+
+/* Adding this rounds a double to a whole number, which its low bits then hold. */
+static const double ROUNDER = 0x1.8p52;
+
+INLINE int64_t bits_of(double value)
+{
+    int64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+struct ruler {
+    double center, scale, origin, size, half_width;
+};
+
+INLINE struct ruler ruler_of(const struct tiling *tiling, const struct nufft_mapping *mapping,
+                             int axis)
+{
+    const int mapped = tiling->dim - 1 - axis;
+    return (struct ruler){mapping->center[mapped], mapping->scale[mapped], mapping->origin[mapped],
+                          (double)tiling->size[axis], 0.5 * tiling->width};
+}
+
+/* A point is counted and filed by separate loops, which must agree on its tile. So the one step
+ * that a compiler might round in two ways is spelled out. */
+INLINE struct nufft_spot spot_of(struct ruler ruler, double x)
+{
+#if defined(__FP_FAST_FMA) || defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const double u = fma(x - ruler.center, ruler.scale, ruler.origin);
+#else
+    const double u = (x - ruler.center) * ruler.scale + ruler.origin;
+#endif
+    const double edge = u - ruler.half_width;
+    const double nearest = (edge + ROUNDER) - ROUNDER;
+    const double first = nearest + (nearest < edge ? 1 : 0);
+    const double cell =
+        first + (first < 0 ? ruler.size : 0) - (first >= ruler.size ? ruler.size : 0);
+    return (struct nufft_spot){bits_of(cell + ROUNDER) - bits_of(ROUNDER),
+                               2 * (first - u + ruler.half_width) - 1};
+}
+
+INLINE void place(const struct tiling *tiling, const struct nufft_mapping *mapping,
+                  struct strip *restrict strip, bool fully)
+{
+    const int64_t count = strip->count;
+    for (int64_t i = 0; i < count; i++) {
+        strip->tile[i] = 0;
+        if (fully)
+            strip->tag[i] = (uint64_t)(strip->first + i) << TAG_POSITION_SHIFT;
+    }
+    uint64_t tile_stride = 1;
+    int block_shift = TAG_BLOCK_SHIFT;
+    for (int axis = 0; axis < tiling->dim; axis++) {
+        const struct ruler ruler = ruler_of(tiling, mapping, axis);
+        const int bits = tiling->tile_bits[axis];
+        const uint64_t patch_stride = (uint32_t)tiling->patch_stride[axis];
+        for (int64_t i = 0; i < count; i++) {
+            const struct nufft_spot spot = spot_of(ruler, strip->x[axis][i]);
+            strip->tile[i] += (int64_t)(((uint64_t)spot.first >> bits) * tile_stride);
+            if (!fully)
+                continue;
+            const uint64_t cell = (uint64_t)spot.first & ((UINT64_C(1) << bits) - 1);
+            strip->tag[i] += cell * patch_stride + (cell >> BLOCK_BITS << block_shift);
+            strip->offset[axis][i] = spot.offset;
+        }
+        tile_stride *= (uint64_t)tiling->tiles[axis];
+        block_shift += bits - BLOCK_BITS;
+    }
+}
+
+static void find_tiles(const struct tiling *tiling, const struct nufft_mapping *mapping,
+                       struct strip *strip)
+{
+    place(tiling, mapping, strip, false);
+}
+
+static void locate(const struct tiling *tiling, const struct nufft_mapping *mapping,
+                   struct strip *strip)
+{
+    place(tiling, mapping, strip, true);
+}
+
+static void correct(const struct nufft_kernel *restrict kernel, const double *restrict frequencies,
+                    int64_t count, double *restrict gains)
+{
+    for (int64_t i = 0; i < count; i++)
+        gains[i] *= nufft_correction(kernel, frequencies[i]);
+}
+
+/* Taylor's series of half of a folded angle, whose first term left out is below 2^-55. */
+INLINE void sine_and_cosine(double angle, double *sine, double *cosine)
+{
+    const double half = 0.5 * angle;
+    double odd = 1;
+    double even = 1;
+    UNROLLED
+    for (int power = 20; power > 0; power -= 2) {
+        odd = 1 - odd * (half * half * (1.0 / (power * (power + 1))));
+        even = 1 - even * (half * half * (1.0 / (power * (power - 1))));
+    }
+    odd *= half;
+    *sine = 2 * odd * even;
+    *cosine = (even - odd) * (even + odd);
+}
+
+static void weigh(const struct nufft_grid *grid, const struct nufft_mapping *mapping,
+                  struct strip *restrict strip)
+{
+    const int64_t count = strip->count;
+    double phases[STRIP_POINTS];
+    double gains[STRIP_POINTS];
+    double frequencies[STRIP_POINTS];
+    for (int64_t i = 0; i < STRIP_POINTS; i++) {
+        phases[i] = mapping->phase;
+        gains[i] = 1;
+    }
+    for (int axis = 0; axis < grid->dim; axis++) {
+        const double *x = strip->x[grid->dim - 1 - axis];
+        const double per_cell = 1 / (double)grid->size[axis];
+        for (int64_t i = 0; i < count; i++) {
+            phases[i] += (x[i] - mapping->center[axis]) * mapping->phase_rate[axis];
+            frequencies[i] = (x[i] - mapping->center[axis]) * mapping->scale[axis] * per_cell;
+        }
+        if (mapping->corrected)
+            correct(&grid->kernel, frequencies, count, gains);
+    }
+    double low = 0;
+    double high = 0;
+    widen(phases, count, &low, &high);
+    fold(phases, count, fmax(-low, high));
+    for (int64_t i = 0; i < count; i++) {
+        double sine;
+        double cosine;
+        sine_and_cosine(phases[i], &sine, &cosine);
+        strip->weight[0][i] = gains[i] * cosine;
+        strip->weight[1][i] = gains[i] * sine;
+    }
+}
+
+const struct nufft_place_kernels CPU_TABLE(nufft_place_kernels) = {
+    load, widen, fold, find_tiles, locate, weigh, correct};

@@ -1,0 +1,74 @@
+/* The vectors of the instruction set that is being compiled. The includer defines real, and
+ * real_bits, an integer of its size. */
+#ifndef RAFTER_NUFFT_CPU_KERNELS_VECTOR_H
+#define RAFTER_NUFFT_CPU_KERNELS_VECTOR_H
+
+#include <stdint.h>
+
+#define INLINE static inline __attribute__((always_inline))
+#define UNROLLED _Pragma("GCC unroll 16")
+#define ROWS_UNROLLED _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1")
+
+#if defined(__AVX512F__)
+enum { VECTOR_BYTES = 64 };
+#elif defined(__AVX2__)
+enum { VECTOR_BYTES = 32 };
+#else
+enum { VECTOR_BYTES = 16 };
+#endif
+enum { LANES = VECTOR_BYTES / sizeof(real) };
+
+typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
+typedef real_bits vector_mask __attribute__((vector_size(VECTOR_BYTES)));
+
+INLINE vector_mask lane_numbers(void)
+{
+    static const real_bits numbers[16] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vector_mask lanes;
+    __builtin_memcpy(&lanes, numbers, sizeof lanes);
+    return lanes;
+}
+
+/* The lanes of b follow those of a. Every caller's lanes fold to constants. */
+INLINE vector shuffle(vector a, vector b, vector_mask lanes)
+{
+#if defined(__clang__)
+    vector picked = {0};
+    UNROLLED
+    for (int i = 0; i < LANES; i++)
+        picked[i] = (lanes[i] & LANES ? b : a)[lanes[i] & (LANES - 1)];
+    return picked;
+#else
+    return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
+INLINE vector keep(vector values, vector_mask lanes)
+{
+    return (vector)((vector_mask)values & lanes);
+}
+
+/* A complex number in every pair of lanes. */
+INLINE vector splat_complex(const real *value)
+{
+    if (sizeof(real) == sizeof(float)) {
+        typedef uint64_t pairs __attribute__((vector_size(VECTOR_BYTES)));
+        uint64_t pair;
+        __builtin_memcpy(&pair, value, sizeof pair);
+        return (vector)(pair + (pairs){0});
+    }
+    const vector first = {value[0], value[1]};
+    return shuffle(first, first, lane_numbers() & 1);
+}
+
+/* Leaves the sum of the complex numbers in the first pair of lanes. */
+INLINE vector sum_complex(vector values)
+{
+    UNROLLED
+    for (int step = LANES / 2; step >= 2; step /= 2)
+        values += shuffle(values, values, lane_numbers() ^ step);
+    return values;
+}
+
+#endif
