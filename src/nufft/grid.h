@@ -74,6 +74,8 @@ NUFFT_SHARED struct nufft_spot nufft_locate(const struct nufft_grid *grid,
     struct nufft_spot spot = {(int64_t)first, 2 * (first - u + half_width) - 1};
     if (spot.first < 0)
         spot.first += grid->size[axis];
+    else if (spot.first >= grid->size[axis])
+        spot.first -= grid->size[axis];
     return spot;
 }
 

@@ -1,5 +1,5 @@
-/* The spreading kernel, a prolate spheroidal wave function whose peak is 1. Shared with device
- * code.
+/* The spreading kernel, nearly a prolate spheroidal wave function, with a peak of 1. Shared with
+ * device code.
  *
  * A point at u, in cells, touches the width cells from first = ceil(u - width / 2). Cell first + i
  * gets the weight p_i(offset), where offset = 2 (first - u) + width - 1 lies in [-1, 1]. */
@@ -23,7 +23,8 @@ enum {
 };
 
 /* The coefficients of each polynomial: a constant in a kernel that is compiled for one width. */
-#define NUFFT_TERMS(width, single) ((single) && (width) > 7 ? 9 : (width) > 12 ? 14 : (width) + 2)
+#define NUFFT_TERMS(width, single)                                                                 \
+    ((single) && (width) > 7 ? 9 : (width) > 13 ? 14 : (width) + ((width) < 6) + ((width) < 12))
 
 struct nufft_kernel {
     /* By Horner's rule, p_i = horner[0][i], and then p_i = p_i * offset + horner[t][i] for each

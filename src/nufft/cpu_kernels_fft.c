@@ -1,0 +1,29 @@
+/* The built-in FFT, compiled for each CPU path and each precision. */
+#include "nufft/fft_lines.h"
+
+#include <string.h>
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define VECTOR_BYTES 32
+#else
+#define VECTOR_BYTES 16
+#endif
+
+enum { ROW_VECTORS = FFT_ROW_BYTES / VECTOR_BYTES, MAX_RADIX = 8 };
+
+#define STEP static inline __attribute__((always_inline))
+
+#define REAL double
+#define NAMED(name) name##_double
+#include "nufft/cpu_kernels_fft_stages.h"
+#undef REAL
+#undef NAMED
+
+#define REAL float
+#define NAMED(name) name##_float
+#include "nufft/cpu_kernels_fft_stages.h"
+
+const struct fft_kernel_table CPU_TABLE(fft_kernels) = {
+    {{transform_double, twist_double}, {transform_float, twist_float}}};

@@ -1,0 +1,90 @@
+/* FFTW has one planner for the whole process, and no lock of Rafter's could keep others out of it.
+ * So this opens FFTW's threads library, which brings the main one with it, and has FFTW itself lock
+ * the planner for everybody. Plans are only estimated, so planning is quick and runs nothing. */
+#include "nufft/fftw.h"
+
+#include "core/alloc.h"
+#include "core/error.h"
+#include "nufft/fft_lines.h"
+
+#include <dlfcn.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { FFTW_FORWARD = -1, FFTW_DESTROY_INPUT = 1, FFTW_ESTIMATE = 1 << 6 };
+
+/* Indexed by whether the precision is single. */
+static struct library {
+    const char *file, *prefix;
+    pthread_once_t once;
+    struct fftw functions;
+    bool usable;
+} libraries[] = {{.file = "libfftw3_threads.so.3", .prefix = "fftw", .once = PTHREAD_ONCE_INIT},
+                 {.file = "libfftw3f_threads.so.3", .prefix = "fftwf", .once = PTHREAD_ONCE_INIT}};
+
+static bool bind(void *handle, const struct library *library, const char *name, void *function)
+{
+    char symbol[64];
+    snprintf(symbol, sizeof symbol, "%s_%s", library->prefix, name);
+    void *address = dlsym(handle, symbol);
+    memcpy(function, (const void *)&address, sizeof address);
+    return address != NULL;
+}
+
+/* It is never closed, since the planner keeps pointers to its lock. */
+static void load(struct library *library)
+{
+    void *handle = dlopen(library->file, RTLD_NOW | RTLD_LOCAL);
+    struct fftw *functions = &library->functions;
+    void (*lock_planner)(void) = NULL;
+    library->usable = handle && bind(handle, library, "plan_guru64_dft", &functions->plan) &&
+                      bind(handle, library, "execute_dft", &functions->execute) &&
+                      bind(handle, library, "destroy_plan", &functions->destroy_plan) &&
+                      bind(handle, library, "make_planner_thread_safe", &lock_planner);
+    if (library->usable)
+        lock_planner();
+}
+
+static void load_double(void)
+{
+    load(&libraries[false]);
+}
+
+static void load_single(void)
+{
+    load(&libraries[true]);
+}
+
+const struct fftw *fftw_find(bool single)
+{
+    struct library *library = &libraries[single];
+    pthread_once(&library->once, single ? load_single : load_double);
+    return library->usable ? &library->functions : NULL;
+}
+
+const char *fftw_file(bool single)
+{
+    return libraries[single].file;
+}
+
+rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t length, int64_t lanes, void **plan)
+{
+    /* The planner looks only at their alignment. But FFTW aborts if it runs out of memory, and room
+     * for these shows that there is room for its much smaller tables. */
+    char *tiles = host_alloc(2 * (size_t)length, FFT_ROW_BYTES);
+    if (!tiles)
+        return RAFTER_ERROR_MEMORY;
+    *plan = fftw->plan(1, &(struct fftw_axis){length, lanes, lanes}, 1,
+                       &(struct fftw_axis){lanes, 1, 1}, tiles, tiles + length * FFT_ROW_BYTES,
+                       FFTW_FORWARD, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+    free(tiles);
+    if (!*plan)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "FFTW cannot plan a transform of length %" PRId64
+                    ": set RAFTER_CPU_FFT to builtin",
+                    length);
+    return RAFTER_OK;
+}

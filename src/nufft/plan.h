@@ -1,0 +1,30 @@
+/* A rafter_nufft. */
+#ifndef RAFTER_NUFFT_PLAN_H
+#define RAFTER_NUFFT_PLAN_H
+
+#include "nufft/design.h"
+
+#include <pthread.h>
+
+/* What setting points replaces. */
+struct nufft_setting {
+    struct nufft_grid *grid;  /* On the heap, since the back end keeps its address. */
+    struct nufft_parts parts; /* None is open if there is nothing to sum. */
+    const char *fft;
+    double tolerance;
+    int64_t n_points, n_targets;
+};
+
+struct rafter_nufft {
+    int device;
+    const struct nufft_backend *backend;
+    struct nufft_problem problem;
+    pthread_rwlock_t lock; /* On the setting. */
+    struct nufft_setting setting;
+};
+
+/* The lock is the one part of a const plan that changes. */
+void nufft_lock_to_read(const rafter_nufft *plan);
+void nufft_unlock(const rafter_nufft *plan);
+
+#endif
