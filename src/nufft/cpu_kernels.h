@@ -14,8 +14,9 @@ enum {
     TILE_BLOCKS = 256,  /* The most that a tile has. */
     STRIP_POINTS = 256, /* Placed at once, so that their arrays stay in L1. */
     /* The kernels read ahead of the last point, and whole vectors past the last cell of a patch. */
-    POINTS_AHEAD = 24,
-    PATCH_SLACK_BYTES = 128,
+    POINTS_AHEAD = 48,
+    PATCH_SLACK_BYTES = 64,
+    PATCH_ROW_BYTES = 32, /* A patch's rows start on multiples of this, which is a vector. */
 };
 
 struct tiling {

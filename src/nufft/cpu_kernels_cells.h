@@ -64,6 +64,14 @@ INLINE void move_reals(bool adding, real *restrict patch, real *restrict cells, 
     }
 }
 
+INLINE void prefetch_reals(const real *reals, int64_t count)
+{
+    ROLLED
+    for (int64_t i = 0; i < count; i += CACHE_LINE_BYTES / (int)sizeof(real))
+        __builtin_prefetch(reals + i);
+    __builtin_prefetch(reals + count - 1);
+}
+
 INLINE void move_patch(bool adding, struct tiling tiling, struct box box, real *patch, real *cells)
 {
     const int64_t before_wrap = min64(box.length[0], tiling.size[0] - box.first[0]);
@@ -71,6 +79,9 @@ INLINE void move_patch(bool adding, struct tiling tiling, struct box box, real *
         for (int64_t y = 0; y < box.length[1]; y++) {
             real *row = cells + 2 * (wrapped(&tiling, &box, 2, z) + wrapped(&tiling, &box, 1, y));
             real *own = patch + 2 * (z * tiling.patch_stride[2] + y * tiling.patch_stride[1]);
+            /* Rows are too short for the processor to see that the next plane's will follow. */
+            if (z + 1 < box.length[2])
+                prefetch_reals(row + 2 * (tiling.stride[2] + box.first[0]), 2 * before_wrap);
             move_reals(adding, own, row + 2 * box.first[0], 2 * before_wrap);
             if (before_wrap < box.length[0])
                 move_reals(adding, own + 2 * before_wrap, row, 2 * (box.length[0] - before_wrap));

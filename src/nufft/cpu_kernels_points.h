@@ -10,7 +10,15 @@
 
 #define VECTORS_FOR(reals) (((reals) + LANES - 1) / LANES)
 
-enum { MAX_ROW_VECTORS = VECTORS_FOR(2 * NUFFT_MAX_WIDTH), MAX_HALF_VECTORS = VECTORS_FOR(8) };
+/* A store that straddles cache lines is slow, as is a load of part of a recent store. So a row that
+ * is added many times is moved into a window of aligned vectors, where a shuffle can do that. */
+enum { MAX_SHIFT = VECTOR_BYTES > 16 ? LANES - 2 : 0 };
+#define WINDOW_VECTORS(width) VECTORS_FOR(2 * (width) + MAX_SHIFT)
+
+enum {
+    MAX_ROW_VECTORS = WINDOW_VECTORS(NUFFT_MAX_WIDTH),
+    MAX_HALF_VECTORS = VECTORS_FOR(NUFFT_MAX_WIDTH / 2),
+};
 
 /* The kernel on one axis: from the first cell forwards, and from the last cell backwards. Each
  * covers at least half of the width. */
@@ -97,23 +105,32 @@ INLINE const real *offsets_of(const char *record)
     return (const real *)(record + sizeof(uint64_t));
 }
 
-INLINE void add_row(int width, const vector *row, real weight, real *cells)
+INLINE void to_window(int width, int shift, vector *row)
+{
+    const vector zeros = {0};
+    UNROLLED
+    for (int v = WINDOW_VECTORS(width) - 1; MAX_SHIFT && v >= 0; v--)
+        row[v] = slide(v > 0 ? row[v - 1] : zeros, v < VECTORS_FOR(2 * width) ? row[v] : zeros,
+                       LANES - shift);
+}
+
+INLINE void add_row(int vectors, const vector *row, real weight, real *cells)
 {
     UNROLLED
-    for (int64_t v = 0; v < VECTORS_FOR(2 * width); v++)
+    for (int64_t v = 0; v < vectors; v++)
         *(vector *)(cells + v * LANES) += row[v] * weight;
 }
 
 INLINE void add_plane(int width, const vector *row, const real *weights, real *cells, int64_t pitch)
 {
-    ROWS_UNROLLED
+    UNROLLED
     for (int y = 0; y < width; y++, cells += pitch)
-        add_row(width, row, weights[y], cells);
+        add_row(WINDOW_VECTORS(width), row, weights[y], cells);
 }
 
 /* Keeping the lanes past the kernel at zero confines a value that is not finite to its cells. */
 INLINE void spread_point(int width, const struct tiling *tiling, const real *horner,
-                         const real *offsets, vector value, real *cells)
+                         const real *offsets, vector value, real *patch, int64_t first)
 {
     vector row[MAX_ROW_VECTORS];
     weigh_row(width, horner, offsets[0], row);
@@ -121,9 +138,12 @@ INLINE void spread_point(int width, const struct tiling *tiling, const real *hor
     for (int v = 0; v < VECTORS_FOR(2 * width); v++)
         row[v] = keep(row[v] * value, within(width, v));
     if (tiling->dim == 1) {
-        add_row(width, row, 1, cells);
+        add_row(VECTORS_FOR(2 * width), row, 1, patch + first);
         return;
     }
+    const int shift = (int)first & MAX_SHIFT;
+    real *cells = patch + first - shift;
+    to_window(width, shift, row);
     real y_weights[NUFFT_MAX_WIDTH];
     weigh_column(width, horner, offsets[1], y_weights);
     if (tiling->dim == 2) {
@@ -136,7 +156,7 @@ INLINE void spread_point(int width, const struct tiling *tiling, const real *hor
     for (int z = 0; z < width; z++, cells += 2 * tiling->patch_stride[2]) {
         vector scaled[MAX_ROW_VECTORS];
         UNROLLED
-        for (int v = 0; v < VECTORS_FOR(2 * width); v++)
+        for (int v = 0; v < WINDOW_VECTORS(width); v++)
             scaled[v] = row[v] * z_weights[z];
         add_plane(width, scaled, y_weights, cells, 2 * tiling->patch_stride[1]);
     }
@@ -158,8 +178,8 @@ INLINE int64_t spread(int width, const struct visit *shared, const char *record,
             multiply(value, offsets + tiling.dim, visit.weight_sign, product);
             value = product;
         }
-        spread_point(width, &tiling, visit.horner, offsets, splat_complex(value),
-                     patch + 2 * tag_cell(tag));
+        spread_point(width, &tiling, visit.horner, offsets, splat_complex(value), patch,
+                     2 * tag_cell(tag));
         if (--room[tag_block(tag)] == 0)
             return i + 1;
     }
@@ -172,7 +192,7 @@ INLINE void sum_plane(int width, const real *cells, int64_t pitch, const real *w
     UNROLLED
     for (int64_t v = 0; v < VECTORS_FOR(2 * width); v++)
         sums[v] = *(const vector *)(cells + v * LANES) * weights[0];
-    ROWS_UNROLLED
+    UNROLLED
     for (int y = 1; y < width; y++) {
         cells += pitch;
         UNROLLED

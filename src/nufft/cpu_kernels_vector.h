@@ -7,12 +7,10 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
-#define ROWS_UNROLLED _Pragma("GCC unroll 16")
 #define ROLLED _Pragma("GCC unroll 1")
 
-#if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64 };
-#elif defined(__AVX2__)
+/* Rows are short, and would waste more of a wider vector than it gains. */
+#if defined(__AVX2__)
 enum { VECTOR_BYTES = 32 };
 #else
 enum { VECTOR_BYTES = 16 };
@@ -30,7 +28,7 @@ INLINE vector_mask lane_numbers(void)
     return lanes;
 }
 
-/* The lanes of b follow those of a. Every caller's lanes fold to constants. */
+/* The lanes of b follow those of a. */
 INLINE vector shuffle(vector a, vector b, vector_mask lanes)
 {
 #if defined(__clang__)
@@ -41,6 +39,21 @@ INLINE vector shuffle(vector a, vector b, vector_mask lanes)
     return picked;
 #else
     return __builtin_shuffle(a, b, lanes);
+#endif
+}
+
+/* A vector's worth of a and then b, from this lane on. As words, it is the same few instructions in
+ * either precision. */
+INLINE vector slide(vector a, vector b, int first)
+{
+#if defined(__clang__)
+    return shuffle(a, b, lane_numbers() + first);
+#else
+    typedef int32_t words __attribute__((vector_size(VECTOR_BYTES)));
+    static const int32_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    words lanes;
+    __builtin_memcpy(&lanes, (const real *)numbers + first, sizeof lanes);
+    return (vector)__builtin_shuffle((words)a, (words)b, lanes);
 #endif
 }
 

@@ -105,7 +105,8 @@ static void load_strip(const struct sort *sort, int64_t first, int64_t end, stru
     }
 }
 
-/* Strips start at the same points whatever the shares, since a loop's tail may round differently. */
+/* Strips start at the same points whatever the shares, since a loop's tail may round differently.
+ */
 static int64_t share_start(const struct sort *sort, int64_t share)
 {
     const int64_t count = sort->points->count;
