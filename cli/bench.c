@@ -13,10 +13,9 @@ static const struct operation {
     const char *name;
     int (*run)(struct bench *bench);
 } operations[] = {
-    {"bandwidth", bench_bandwidth},
-    {"index", bench_index},
-    {"addmm", bench_addmm},
-    {"vpq", bench_vpq},
+    {"bandwidth", bench_bandwidth}, {"index", bench_index},
+    {"addmm", bench_addmm},         {"vpq", bench_vpq},
+    {"nufft", bench_nufft},
 };
 
 static void print_usage(void)
@@ -117,6 +116,8 @@ static void print_notes(const struct bench *bench)
                bench->arithmetic_ceiling / 1e12);
     if (has_run(bench, "vpq"))
         printf("vpq's floors count bytes alone, though arithmetic bounds encoding and search.\n");
+    if (has_run(bench, "nufft"))
+        printf("nufft's times leave out setting the points, and its floors count bytes alone.\n");
 }
 
 static int run(struct bench *bench, const bool *chosen)

@@ -46,5 +46,6 @@ int bench_bandwidth(struct bench *bench);
 int bench_index(struct bench *bench);
 int bench_addmm(struct bench *bench);
 int bench_vpq(struct bench *bench);
+int bench_nufft(struct bench *bench);
 
 #endif

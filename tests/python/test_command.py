@@ -125,6 +125,8 @@ def test_bench_runs_and_checks_each_case(command, device):
     operations = ["bandwidth"] + ["index"] * 24
     if float(report["device"]["compute_capability"] or "inf") >= 8:
         operations += ["addmm"] * 11 + ["vpq"] * 9
+    if device == "cpu":
+        operations += ["nufft"] * 21
     assert [result["operation"] for result in results] == operations
     assert len({result["case"] for result in results}) == len(operations)
     for result in results:
