@@ -1,71 +1,20 @@
-/* Fails each allocation of a call in turn. The build sends the library's own through this file, and
- * AddressSanitizer finds what a failure leaks. */
+/* Fails each allocation of a call in turn. AddressSanitizer finds what a failure leaks. */
+#include "support/allocations.h"
 #include "support/neighbours.h"
 #include "support/scratch.h"
 
-#include "gpu/driver.h"
-
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { ROWS = 200, DIM = 14, QUERIES = 3, K = 5 };
-
-/* How many allocations succeed before one fails. It is negative while none is to fail. */
-static _Atomic int64_t countdown = -1;
-
-static bool is_to_fail(void)
-{
-    return atomic_fetch_sub(&countdown, 1) == 0;
-}
-
-/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names for wrapped functions. */
-void *__real_host_alloc(size_t count, size_t item_bytes);
-void *__real_host_resize(void *data, size_t count, size_t item_bytes);
-void *__wrap_host_alloc(size_t count, size_t item_bytes);
-void *__wrap_host_resize(void *data, size_t count, size_t item_bytes);
-
-void *__wrap_host_alloc(size_t count, size_t item_bytes)
-{
-    return __real_host_alloc(is_to_fail() ? SIZE_MAX : count, item_bytes ? item_bytes : 1);
-}
-
-void *__wrap_host_resize(void *data, size_t count, size_t item_bytes)
-{
-    return __real_host_resize(data, is_to_fail() ? SIZE_MAX : count, item_bytes);
-}
-/* NOLINTEND(bugprone-reserved-identifier) */
-
-static struct driver real_driver;
-
-static int device_alloc(void **data, size_t bytes)
-{
-    return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY : real_driver.cuMemAlloc(data, bytes);
-}
-
-static int pool_alloc(void **data, size_t bytes, void *stream)
-{
-    return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY : real_driver.cuMemAllocAsync(data, bytes, stream);
-}
-
-static int pinned_alloc(void **data, size_t bytes, unsigned flags)
-{
-    return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY : real_driver.cuMemHostAlloc(data, bytes, flags);
-}
 
 /* Repeats a call until none of its allocations fails. Each failure must leave the rows alone. */
 static void fail_each_allocation(struct corpus *corpus,
                                  rafter_status (*call)(struct corpus *corpus))
 {
-    if (test_device != RAFTER_CPU && driver.cuMemAlloc != device_alloc) {
-        real_driver = driver;
-        driver.cuMemAlloc = device_alloc;
-        driver.cuMemAllocAsync = pool_alloc;
-        driver.cuMemHostAlloc = pinned_alloc;
-    }
     for (int64_t successes = 0;; successes++) {
-        countdown = successes;
+        fail_allocation_after(successes);
         const rafter_status status = call(corpus);
-        if (atomic_exchange(&countdown, -1) >= 0) {
+        if (!stop_failing_allocations()) {
             assert_done(status);
             assert_true(successes > 0);
             return;
