@@ -52,6 +52,7 @@ PyMODINIT_FUNC PyInit__native(void)
                    PyModule_AddFunctions(module, index_methods) < 0 ||
                    PyModule_AddFunctions(module, addmm_methods) < 0 ||
                    PyModule_AddFunctions(module, vpq_methods) < 0 ||
+                   PyModule_AddFunctions(module, nufft_methods) < 0 ||
                    PyModule_AddStringConstant(module, "VERSION", rafter_version()) < 0 ||
                    PyModule_AddIntConstant(module, "CPU", RAFTER_CPU) < 0))
         Py_CLEAR(module);

@@ -32,12 +32,24 @@ struct scratch {
     size_t bytes;
 };
 
+struct handle_kind {
+    const char *name;
+    void (*destroy)(void *object);
+};
+
+/* A capsule that takes over what a call made, if it succeeded. */
+PyObject *handle_or_raise(rafter_status status, void *object, const struct handle_kind *kind);
+
+/* What such a capsule holds, or NULL with an exception. */
+void *handle_object(PyObject *capsule, const struct handle_kind *kind);
+
 /* Converters for the "O&" format. */
 int to_queue(PyObject *object, const rafter_queue **queue);
 int to_views(PyObject *object, const struct views **views);
-int to_scratch(PyObject *object, struct scratch *scratch); /* From views of one vector of bytes. */
+int to_array(PyObject *object, const rafter_array **array); /* From views of one, or None. */
+int to_scratch(PyObject *object, struct scratch *scratch);  /* From views of one vector of bytes. */
 
 extern PyMethodDef device_methods[], views_methods[], shape_methods[], index_methods[],
-    addmm_methods[], vpq_methods[];
+    addmm_methods[], vpq_methods[], nufft_methods[];
 
 #endif

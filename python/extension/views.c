@@ -184,6 +184,15 @@ int to_views(PyObject *object, const struct views **views)
     return *views != NULL;
 }
 
+int to_array(PyObject *object, const rafter_array **array)
+{
+    const struct views *views = NULL;
+    if (object != Py_None && !to_views(object, &views))
+        return 0;
+    *array = views ? views->arrays : NULL;
+    return 1;
+}
+
 int to_scratch(PyObject *object, struct scratch *scratch)
 {
     const struct views *views = NULL;

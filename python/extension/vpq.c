@@ -2,67 +2,19 @@
 #include "native.h"
 
 #include <stdbool.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-static const char quantiser_name[] = "rafter.quantiser";
+static void destroy(void *vpq)
+{
+    rafter_vpq_destroy(vpq);
+}
 
-struct quantiser {
-    rafter_vpq *vpq;
-    pid_t maker;
-};
+static const struct handle_kind quantisers = {"rafter.quantiser", destroy};
 
 static int to_vpq(PyObject *object, rafter_vpq **vpq)
 {
-    const struct quantiser *quantiser = PyCapsule_GetPointer(object, quantiser_name);
-    *vpq = quantiser ? quantiser->vpq : NULL;
-    return quantiser != NULL;
-}
-
-/* None gives NULL. */
-static int to_array(PyObject *object, const rafter_array **array)
-{
-    const struct views *views = NULL;
-    if (object != Py_None && !to_views(object, &views))
-        return 0;
-    *array = views ? views->arrays : NULL;
-    return 1;
-}
-
-/* Destroying waits for the device, and other threads need not. */
-static void destroy_without_gil(rafter_vpq *vpq)
-{
-    PyThreadState *thread = PyEval_SaveThread();
-    rafter_vpq_destroy(vpq);
-    PyEval_RestoreThread(thread);
-}
-
-/* A forked child leaves its parent's alone: it may not call the driver, and a thread that it did
- * not inherit may have been halfway through a change. */
-static void destroy_capsule(PyObject *capsule)
-{
-    struct quantiser *quantiser = PyCapsule_GetPointer(capsule, quantiser_name);
-    if (quantiser->maker == getpid())
-        destroy_without_gil(quantiser->vpq);
-    free(quantiser);
-}
-
-/* Takes over what a call made, if it succeeded. */
-static PyObject *quantiser_or_raise(rafter_status status, rafter_vpq *vpq)
-{
-    if (status != RAFTER_OK)
-        return none_or_raise(status);
-    struct quantiser *quantiser = malloc(sizeof *quantiser);
-    if (quantiser)
-        *quantiser = (struct quantiser){vpq, getpid()};
-    PyObject *capsule =
-        quantiser ? PyCapsule_New(quantiser, quantiser_name, destroy_capsule) : PyErr_NoMemory();
-    if (!capsule) {
-        destroy_without_gil(vpq);
-        free(quantiser);
-    }
-    return capsule;
+    *vpq = handle_object(object, &quantisers);
+    return *vpq != NULL;
 }
 
 static int read_float64_row(void *context, int64_t row, float *values)
@@ -113,7 +65,7 @@ static PyObject *train(PyObject *module, PyObject *arguments)
     }
     rafter_vpq *vpq = NULL;
     const rafter_status status = WITHOUT_GIL(rafter_vpq_train(queue, &args, &vpq));
-    return quantiser_or_raise(status, vpq);
+    return handle_or_raise(status, vpq, &quantisers);
 }
 
 static PyObject *create(PyObject *module, PyObject *arguments)
@@ -129,7 +81,7 @@ static PyObject *create(PyObject *module, PyObject *arguments)
     args.metric = (rafter_metric)metric;
     rafter_vpq *vpq = NULL;
     const rafter_status status = WITHOUT_GIL(rafter_vpq_create(queue, &args, &vpq));
-    return quantiser_or_raise(status, vpq);
+    return handle_or_raise(status, vpq, &quantisers);
 }
 
 static PyObject *describe(PyObject *module, PyObject *object)
@@ -255,7 +207,7 @@ static PyObject *load(PyObject *module, PyObject *arguments)
         return NULL;
     rafter_vpq *vpq = NULL;
     const rafter_status status = WITHOUT_GIL(rafter_vpq_load(queue, path, &vpq));
-    return quantiser_or_raise(status, vpq);
+    return handle_or_raise(status, vpq, &quantisers);
 }
 
 PyMethodDef vpq_methods[] = {

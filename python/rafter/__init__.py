@@ -4,7 +4,7 @@ Functions take NumPy, PyTorch or CuPy arrays, and return the same kind on the sa
 they enqueue their work on the framework's current stream and do not wait for it.
 """
 
-from . import _native
+from . import _native, cufinufft, finufft
 from ._addmm import addmm
 from ._devices import Bandwidth, Device, Rate, bandwidth, devices
 from ._index import group_index_add, group_index_select
@@ -21,7 +21,9 @@ __all__ = [
     "addmm",
     "bandwidth",
     "check",
+    "cufinufft",
     "devices",
+    "finufft",
     "group_index_add",
     "group_index_select",
     "synchronize",

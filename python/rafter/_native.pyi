@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from typing import NewType
 
+_Plan = NewType("_Plan", object)
 _Quantiser = NewType("_Quantiser", object)
 _Queue = NewType("_Queue", object)
 _Views = NewType("_Views", object)
@@ -108,3 +109,32 @@ def vpq_search(
 def vpq_save(vpq: _Quantiser, path: bytes, /) -> None: ...
 def vpq_export_faiss(vpq: _Quantiser, path: bytes, /) -> None: ...
 def vpq_load(queue: _Queue, path: bytes, /) -> _Quantiser: ...
+def nufft_create(
+    queue: _Queue,
+    nufft_type: int,
+    modes: tuple[int, ...],
+    tolerance: float,
+    is_double: bool,
+    sign: int,
+    fft_order: bool,
+    spread_only: bool,
+    upsampling: float,
+    /,
+) -> _Plan: ...
+def nufft_set_points(queue: _Queue, plan: _Plan, coordinates: _Views, dim: int, /) -> None: ...
+def nufft_execute(
+    queue: _Queue, plan: _Plan, data: _Views, out: _Views, adjoint: bool, scratch: _Views = ..., /
+) -> int:
+    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
+
+def nufft_scratch_bytes(
+    queue: _Queue,
+    plan: _Plan,
+    device: int,
+    is_double: bool,
+    in_shape: tuple[int, ...],
+    out_shape: tuple[int, ...],
+    /,
+) -> int: ...
+def nufft_describe(plan: _Plan, /) -> tuple[float, float, tuple[int, ...], int, int, int, str]:
+    """The members of rafter_nufft_info, without struct_size, the counts and the device."""

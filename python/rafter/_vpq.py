@@ -7,6 +7,7 @@ import os
 from typing import Any, NamedTuple, NoReturn, TypeVar
 
 from . import _native
+from ._arguments import flag, integer, optional
 from ._devices import device_id
 from ._vpq_arguments import (
     METRICS,
@@ -14,11 +15,8 @@ from ._vpq_arguments import (
     Operand,
     choose_device,
     choose_queue,
-    flag,
     host_ids,
-    integer,
     metric_code,
-    optional,
     parameters,
     sampled_vectors,
     vectors,

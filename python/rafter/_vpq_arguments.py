@@ -6,6 +6,7 @@ import operator
 from typing import Any, Literal
 
 from . import _native
+from ._arguments import INT64_MAX, INTEGER_TYPES, type_name
 from ._devices import device_id, devices
 from ._frameworks import framework_of
 from ._queues import queue_for
@@ -15,46 +16,16 @@ Metric = Literal["l2", "inner_product", "cosine"]
 # As rafter_metric numbers them.
 METRICS: tuple[Metric, ...] = ("l2", "inner_product", "cosine")
 
-_INT64_MAX = 2**63 - 1
 _OLDEST_CAPABILITY = (8, 0)
 
 _VECTOR_TYPES = {"float32", "float16", "bfloat16", "int8", "uint8"}
-_INTEGER_TYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
-_REAL_TYPES = _VECTOR_TYPES | _INTEGER_TYPES | {"float64", "bool"}
-
-
-def integer(name: str, value: Any, least: int, most: int = _INT64_MAX) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} is {value!r}, but it must be an integer") from None
-    if not least <= number <= most:
-        unbounded = most == _INT64_MAX and number < least
-        wanted = f"at least {least}" if unbounded else f"from {least} to {most}"
-        raise ValueError(f"{name} is {number}, but it must be {wanted}")
-    return number
-
-
-def optional(name: str, value: Any, least: int, most: int = _INT64_MAX) -> int:
-    """None gives 0, which is how the library is asked for its default."""
-    return 0 if value is None else integer(name, value, least, most)
-
-
-def flag(name: str, value: Any) -> bool:
-    """Anything else, such as a metric in the wrong position, would pass for True."""
-    if value not in (False, True):
-        raise TypeError(f"{name} is {value!r}, but it must be True or False")
-    return bool(value)
+_REAL_TYPES = _VECTOR_TYPES | INTEGER_TYPES | {"float64", "bool"}
 
 
 def metric_code(metric: object) -> int:
     if not isinstance(metric, str) or metric not in METRICS:
         raise ValueError(f"metric is {metric!r}, but it must be 'l2', 'inner_product' or 'cosine'")
     return METRICS.index(metric)
-
-
-def _type_name(array: Any) -> str:
-    return str(array.dtype).removeprefix("torch.")
 
 
 class Operand:
@@ -72,7 +43,7 @@ class Operand:
 
     def as_float32(self, unless: set[str]) -> Operand:
         """What is not a real number stays, for the library to refuse."""
-        name = _type_name(self.array)
+        name = type_name(self.array)
         if name in _REAL_TYPES and name not in unless:
             self._view(self.framework.converted(self.array, "float32"))
         return self
@@ -117,7 +88,7 @@ def _listed_ids(ids: Any) -> list[int]:
             raise TypeError(
                 f"ids[{len(numbers)}] is {value!r}, but it must be an integer"
             ) from None
-        if not -_INT64_MAX - 1 <= number <= _INT64_MAX:
+        if not -INT64_MAX - 1 <= number <= INT64_MAX:
             raise _too_large(len(numbers), number)
         numbers.append(number)
     return numbers
@@ -128,7 +99,7 @@ def host_ids(ids: Any) -> _native._Views | None:
     if ids is None:
         return None
     given = Operand(_listed_ids(ids) if isinstance(ids, (list, tuple, range)) else ids, "ids")
-    if (name := _type_name(given.array)) not in _INTEGER_TYPES:
+    if (name := type_name(given.array)) not in INTEGER_TYPES:
         raise ValueError(f"ids is {name}, but it must hold integers")
     values = given.framework.to_numpy(given.array)
     signed = values.astype("int64", copy=False)

@@ -6,6 +6,7 @@ import importlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from .. import _native
@@ -91,6 +92,10 @@ class Framework(ABC):
 
     def queue(self, device: int) -> _native._Queue:
         return queue_for(device)
+
+    def on_stream(self, beside: Any, stream: int) -> AbstractContextManager[object]:
+        """Makes a CUDA stream, given by its address, current on an array's GPU if it has one."""
+        return nullcontext()
 
     def require_own(self, arrays: Sequence[Any], names: Names) -> None:
         if list(map(type, arrays)).count(self.array_type) == len(arrays):

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _native
@@ -51,6 +53,20 @@ class CuPy(Framework):
 
     def queue(self, device: int) -> _native._Queue:
         return queue_for(device, self.module.cuda.get_current_stream(device).ptr, self._wait)
+
+    @contextmanager
+    def on_stream(self, beside: Any, stream: int) -> Iterator[None]:
+        with beside.device, self._wrapped(stream):
+            yield
+
+    def _wrapped(self, stream: int) -> Any:
+        cuda = self.module.cuda
+        if not stream:
+            return cuda.Stream.null
+        # From CuPy 14, this replaces ExternalStream.
+        if hasattr(cuda.Stream, "from_external"):
+            return cuda.Stream.from_external(SimpleNamespace(__cuda_stream__=lambda: (0, stream)))
+        return cuda.ExternalStream(stream)
 
     def _wait(self, device: int) -> None:
         self.module.cuda.Device(device).synchronize()

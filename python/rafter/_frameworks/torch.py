@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter, is_
 from typing import Any
 
@@ -110,3 +111,11 @@ class Torch(Framework):
         else:
             stream = self.module.cuda.current_stream(device).cuda_stream
         return queue_for(device, stream, self.module.cuda.synchronize)
+
+    def on_stream(self, beside: Any, stream: int) -> AbstractContextManager[object]:
+        if not beside.is_cuda:
+            return nullcontext()
+        cuda, device = self.module.cuda, beside.device
+        own = cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)
+        context: AbstractContextManager[object] = cuda.stream(own)
+        return context

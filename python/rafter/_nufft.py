@@ -1,0 +1,272 @@
+"""Fourier sums at scattered points: what `finufft` and `cufinufft` share."""
+
+from __future__ import annotations
+
+import importlib
+import math
+import re
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from . import _native
+from . import _nufft_arrays as arrays
+from . import _nufft_options as options
+from ._arguments import type_name
+from ._devices import device_id
+from ._frameworks import Framework, framework_of
+from ._nufft_arrays import POINTS, TARGETS, Shape
+from ._queues import queue_for
+
+# How the library's messages name its arguments.
+_INPUT = r"^in\b|\bin(?=,)"
+_COORDINATES = {
+    rf"{member}\[{axis}\]": name
+    for member, names in (("points", POINTS), ("targets", TARGETS))
+    for axis, name in enumerate(names)
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Info:
+    """What a plan has chosen. It can change with the points."""
+
+    device: str
+    tolerance: float
+    """The one that is met: `eps`, or else the best that the precision allows."""
+    plan_bytes: int
+    """That the plan holds on its device."""
+    scratch_bytes: int
+    """That `execute` takes besides, while it runs."""
+    grid: tuple[int, ...]
+    upsampling: float
+    kernel_width: int
+    fft: str
+    """`"fftw"`, `"builtin"` or `"cufft"`; empty while the plan has no use for one."""
+
+
+class _State(NamedTuple):
+    """It is replaced whole, so that other threads never see half of a change."""
+
+    handle: _native._Plan
+    device: int
+    shapes: tuple[Shape, Shape] | None
+    """Of one transform's input and output, once there are points."""
+
+
+def _renamed(error: ValueError, names: Mapping[str, str]) -> ValueError:
+    """The library's message, with the caller's name for what each pattern finds."""
+    message = str(error)
+    for pattern, name in names.items():
+        message = re.sub(pattern, name, message)
+    return ValueError(message)
+
+
+def _on_stream(
+    placement: options.Placement, framework: Framework, array: Any
+) -> AbstractContextManager[object]:
+    """Conversions and allocations must be ordered with the work, so they follow gpu_stream."""
+    if placement.stream is None or not isinstance(array, framework.array_type):
+        return nullcontext()
+    return framework.on_stream(array, placement.stream)
+
+
+class BasePlan:
+    def __init__(
+        self, transform: options.Transform, n_trans: int, placement: options.Placement
+    ) -> None:
+        self._transform, self._n_trans, self._placement = transform, n_trans, placement
+        self._dtype = "complex128" if transform.is_double else "complex64"
+        self._state: _State | None = None
+
+    @property
+    def type(self) -> int:
+        return self._transform.type
+
+    @property
+    def dtype(self) -> Any:
+        """As NumPy's dtype."""
+        return importlib.import_module("numpy").dtype(self._dtype)
+
+    @property
+    def dim(self) -> int:
+        return len(self._transform.modes)
+
+    @property
+    def n_modes(self) -> tuple[int, ...]:
+        return self._transform.modes
+
+    @property
+    def n_trans(self) -> int:
+        return self._n_trans
+
+    @property
+    def info(self) -> Info:
+        """The tolerance that is met, the memory, and the grid. The peers have no such thing."""
+        handle, device, shapes = self._state or self._make_early()
+        tolerance, upsampling, grid, held, scratch, width, fft = _native.nufft_describe(handle)
+        if shapes:
+            double, batches = self._transform.is_double, [(self._n_trans, *one) for one in shapes]
+            scratch = _native.nufft_scratch_bytes(
+                queue_for(device), handle, device, double, *batches
+            )
+        return Info(
+            device=device_id(device),
+            tolerance=tolerance,
+            plan_bytes=held,
+            scratch_bytes=scratch,
+            grid=grid[: self.dim],
+            upsampling=upsampling,
+            kernel_width=width,
+            fft=fft,
+        )
+
+    def setpts(
+        self,
+        x: Any = None,
+        y: Any = None,
+        z: Any = None,
+        s: Any = None,
+        t: Any = None,
+        u: Any = None,
+    ) -> None:
+        """Take the points, and for type 3 the target frequencies `s`, `t` and `u`.
+
+        Each is a vector of real numbers, and `x` goes with the first axis of the modes. They are
+        copied, so they may change afterwards. The plan moves to their device. Any finite
+        coordinate will do. A NaN or an infinity gives a `ValueError`, and changes nothing.
+        """
+        framework = framework_of(x)
+        given = {"x": x, "y": y, "z": z, "s": s, "t": t, "u": u}
+        with _on_stream(self._placement, framework, x):
+            self._set_points(framework, arrays.coordinates(framework, given, self.type, self.dim))
+
+    def execute(self, data: Any, out: Any = None) -> Any:
+        """Transform `data`, and return `out`, or else a new array of the same kind.
+
+        Values at points are [M], at type 3's targets [N], and at modes `n_modes`. In front is an
+        axis of `n_trans`, which may be left out if that is 1. Real or less precise data is
+        converted to the plan's dtype. Both arrays may have any strides, and must not overlap.
+        """
+        return self._execute("data", data, out, adjoint=False)
+
+    def execute_adjoint(self, data: Any, out: Any = None) -> Any:
+        """Apply the conjugate transpose of `execute`, whose shapes it exchanges."""
+        return self._execute("data", data, out, adjoint=True)
+
+    def _make_early(self) -> _State:
+        """Before any points have said where: on the CPU, unless an option names a GPU."""
+        device = _native.CPU if self._placement.device is None else self._placement.device
+        state = _State(_native.nufft_create(queue_for(device), *self._transform), device, None)
+        self._state = self._state or state
+        return self._state
+
+    def _check_device(self, device: int) -> None:
+        wanted, stream = self._placement
+        if wanted not in (None, device):
+            raise ValueError(f"x is on {device_id(device)}, but gpu_device_id is {wanted}")
+        if stream is not None and device == _native.CPU:
+            raise ValueError("x is on cpu, but gpu_stream asks for a GPU")
+
+    def _set_points(self, framework: Framework, named: dict[str, Any]) -> None:
+        views = framework.views(arrays.of_one_type(framework, [*named.values()]), tuple(named))
+        device, state = _native.first_device(views), self._state
+        self._check_device(device)
+        queue = framework.queue(device)
+        if state and state.device == device:
+            handle = state.handle
+        else:
+            handle = _native.nufft_create(queue, *self._transform)
+        try:
+            _native.nufft_set_points(queue, handle, views, self.dim)
+        except ValueError as error:
+            raise _renamed(error, _COORDINATES) from None
+        points = (len(named["x"]),)
+        others = (len(named["s"]),) if self.type == 3 else self.n_modes
+        shapes = (others, points) if self.type == 2 else (points, others)
+        self._state = _State(handle, device, shapes)
+
+    def _execute(self, name: str, data: Any, out: Any, adjoint: bool) -> Any:
+        state, framework, count = self._state, framework_of(data), self._n_trans
+        if not (state and state.shapes):
+            raise RuntimeError("the plan has no points: call setpts first")
+        in_shape, out_shape = state.shapes[::-1] if adjoint else state.shapes
+        with _on_stream(self._placement, framework, data):
+            data, batch = arrays.checked_data(framework, name, data, self._dtype, in_shape, count)
+            if out is not None:
+                out = arrays.checked_out(framework, out, self._dtype, out_shape, count)
+            # Several axes of a caller's batch cannot always be viewed as one.
+            direct = out is not None and out.ndim <= len(out_shape) + 1
+            result = out if direct else framework.empty_like(data, (*batch, *out_shape))
+            flat = () if count == 1 and not batch else (count,)
+            ends = arrays.shaped(data, flat + in_shape), arrays.shaped(result, flat + out_shape)
+            _run(framework, state, name, *ends, adjoint)
+            if out is not None and not direct:
+                out[...] = result.reshape(out.shape)
+        return result if out is None else out
+
+
+def _run(
+    framework: Framework, state: _State, name: str, data: Any, out: Any, adjoint: bool
+) -> None:
+    views = framework.views((data,), (name,)), framework.views((out,), ("out",), written=True)
+    for what, view in zip((name, "out"), views, strict=True):
+        if (device := _native.first_device(view)) != state.device:
+            raise ValueError(
+                f"{what} is on {device_id(device)}, but the points are on {device_id(state.device)}"
+            )
+    call = (framework.queue(state.device), state.handle, *views, adjoint)
+    try:
+        if wanted := _native.nufft_execute(*call):
+            _native.nufft_execute(*call, framework.scratch(data, wanted))
+    except ValueError as error:
+        raise _renamed(error, {_INPUT: name}) from None
+
+
+def _modes_of(name: str, array: Any, dim: int) -> Shape:
+    if array.ndim < dim:
+        raise ValueError(f"{name} has shape {tuple(array.shape)}, but the modes have {dim} axes")
+    return tuple(array.shape[-dim:])
+
+
+def _wanted_modes(framework: Framework, n_modes: Any, out: Any, dim: int) -> Shape:
+    if n_modes is not None:
+        return options.mode_counts("n_modes", n_modes, dim)
+    if out is None:
+        raise TypeError("a type 1 transform needs n_modes or out")
+    framework.require_own((out,), ("out",))
+    return _modes_of("out", out, dim)
+
+
+def once(
+    nufft_type: int,
+    points: tuple[Any, ...],
+    values: tuple[str, Any],
+    out: Any,
+    eps: float,
+    isign: int,
+    given: Mapping[str, Any],
+    *,
+    n_modes: Any = None,
+    targets: tuple[Any, ...] = (),
+) -> Any:
+    """One transform or batch, in double precision if any input is. `values` has its name."""
+    (name, data), dim, framework = values, len(points), framework_of(points[0])
+    coordinates = dict(zip(POINTS, points, strict=False)) | dict(
+        zip(TARGETS, targets, strict=False)
+    )
+    placement = options.placement(given)
+    with _on_stream(placement, framework, points[0]):
+        named = arrays.coordinates(framework, coordinates, nufft_type, dim)
+        data = arrays.read(framework, name, data)
+        if nufft_type == 2:
+            modes = _modes_of(name, data, dim)
+        else:
+            modes = _wanted_modes(framework, n_modes, out, dim) if nufft_type == 1 else (1,) * dim
+        batch = arrays.batch_of(name, data, modes if nufft_type == 2 else (len(named["x"]),), None)
+        double = any(type_name(array) in arrays.DOUBLE_TYPES for array in (data, *named.values()))
+        transform = options.transform(nufft_type, modes, eps, isign, double, given)
+        plan = BasePlan(transform, math.prod(batch), placement)
+        plan._set_points(framework, named)
+        return plan._execute(name, data, out, adjoint=False)

@@ -1,0 +1,239 @@
+"""Both modules against the direct sum, on each framework."""
+
+import gc
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import rafter
+from nufft_support import POINTS, Sum, error, normal
+from rafter import cufinufft, finufft
+
+each_module = pytest.mark.parametrize("module", [finufft, cufinufft], ids=["finufft", "cufinufft"])
+each_type = pytest.mark.parametrize("nufft_type", [1, 2, 3])
+each_dim = pytest.mark.parametrize("dim", [1, 2, 3])
+each_dtype = pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+
+
+@each_module
+@each_type
+@each_dim
+@each_dtype
+def test_each_function_gives_the_direct_sum(nufft_kind, random, module, nufft_type, dim, dtype):
+    for batch, sign, modeord in (((), None, 0), ((3,), 1, 1), ((1,), -1, 1)):
+        case = Sum(random, nufft_type, dim, dtype, batch)
+        options = {"isign": sign, "modeord": modeord} if sign else {}
+        found = nufft_kind.get(case.call(module, nufft_kind.put, **options))
+        assert found.dtype == dtype
+        assert error(found, case.exact(sign, modeord)) <= case.most_error
+
+
+@each_module
+@each_type
+@each_dim
+@each_dtype
+def test_a_plan_runs_both_ways(nufft_kind, random, module, nufft_type, dim, dtype):
+    put, get = nufft_kind.put, nufft_kind.get
+    for batch, sign, modeord in (((), None, 0), ((2,), -1, 1)):
+        case = Sum(random, nufft_type, dim, dtype, batch)
+        plan = case.plan(module, put, isign=sign, modeord=modeord)
+        forward, back = plan.execute(put(case.data)), plan.execute_adjoint(put(case.back))
+        assert error(get(forward), case.exact(sign, modeord)) <= case.most_error
+        assert error(get(back), case.exact_adjoint(sign, modeord)) <= case.most_error
+
+
+@each_type
+def test_out_is_filled_and_returned_whatever_its_strides(nufft_kind, random, nufft_type):
+    case = Sum(random, nufft_type, 2, batch=(3,))
+    whole = nufft_kind.put(np.full((3, *case.out_shape, 2), np.nan, complex))
+    out = whole[..., 1]
+    assert case.call(finufft, nufft_kind.put, out=out) is out
+    assert error(nufft_kind.get(whole)[..., 1], case.exact()) <= case.most_error
+    assert np.isnan(nufft_kind.get(whole)[..., 0]).all()
+
+
+@each_module
+def test_type_1_takes_its_modes_from_out(nufft_kind, random, module):
+    case = Sum(random, 1, 3, batch=(2,))
+    out = nufft_kind.put(np.zeros((2, *case.modes), complex))
+    case.call(module, nufft_kind.put, n_modes=None, out=out)
+    assert error(nufft_kind.get(out), case.exact()) <= case.most_error
+
+
+@pytest.mark.parametrize(
+    ("batch", "out_batch"), [((), (1,)), ((1,), ()), ((2, 3), None), ((6,), (3, 2))]
+)
+def test_a_batch_may_have_any_axes(nufft_kind, random, batch, out_batch):
+    case = Sum(random, 2, 2, batch=batch)
+    out = None
+    if out_batch is not None:
+        out = nufft_kind.put(np.zeros((*out_batch[::-1], POINTS), complex))
+        out = out.swapaxes(0, 1) if len(out_batch) == 2 else out
+    found = case.plan(cufinufft, nufft_kind.put).execute(nufft_kind.put(case.data), out)
+    exact = case.exact() if out is None else case.exact().reshape(*out_batch, POINTS)
+    assert error(nufft_kind.get(found), exact) <= case.most_error
+
+
+def test_modes_may_be_flattened(random):
+    case = Sum(random, 2, 3)
+    assert error(case.plan(cufinufft).execute(case.data.ravel()), case.exact()) <= case.most_error
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        np.asfortranarray,
+        lambda array: np.flip(np.flip(array).copy()),
+        lambda array: np.broadcast_to(array, array.shape),
+        lambda array: array.astype(array.dtype.newbyteorder()),
+        np.ndarray.tolist,
+    ],
+    ids=["column-major", "reversed", "read-only", "byte-swapped", "list"],
+)
+@each_type
+def test_inputs_may_have_any_layout(random, change, nufft_type):
+    case = Sum(random, nufft_type, 2, batch=(2,))
+    assert error(case.call(finufft, change), case.exact()) <= case.most_error
+
+
+def test_lazily_conjugated_data_is_resolved(torch, random):
+    case = Sum(random, 1, 1)
+    data = torch.from_numpy(case.data.conj()).conj()
+    found = case.plan(finufft, torch.from_numpy).execute(data)
+    assert error(found.numpy(), case.exact()) <= case.most_error
+
+
+@each_module
+@pytest.mark.parametrize("real", ["float32", "int16"])
+def test_real_data_counts_as_complex(nufft_kind, random, module, real):
+    case = Sum(random, 2, 2, "complex64")
+    case.data = (case.data.real * 100).astype(real)
+    found = nufft_kind.get(case.call(module, nufft_kind.put))
+    assert found.dtype == "complex64"
+    assert error(found, case.exact()) <= case.most_error
+
+
+@pytest.mark.parametrize("wide", ["points", "targets", "data"])
+def test_one_double_input_makes_a_function_double(nufft_kind, random, wide):
+    case = Sum(random, 3, 2, "complex64")
+    if wide == "data":
+        case.data = case.data.real.astype("float64")
+    else:
+        getattr(case, wide)[1] = getattr(case, wide)[1].astype("float64") + 1e-9
+    found = nufft_kind.get(case.call(finufft, nufft_kind.put, eps=1e-11))
+    assert error(found, case.exact()) <= 4e-11
+
+
+def test_a_single_plan_does_not_round_double_points(nufft_kind, random):
+    case = Sum(random, 1, 1, "complex64")
+    case.points = [random.uniform(1e5, 2e5, POINTS)]
+    found = case.plan(cufinufft, nufft_kind.put).execute(nufft_kind.put(case.data))
+    assert error(nufft_kind.get(found), case.exact()) <= case.most_error
+
+
+@each_module
+@pytest.mark.parametrize("n_modes", [6, np.int32(6), np.array(6), [6, 6], np.array([6, 6]), 6.0])
+def test_mode_counts_take_any_form(random, module, n_modes):
+    case = Sum(random, 1, 2)
+    case.modes = case.out_shape = (6, 6)
+    assert error(case.call(module, n_modes=n_modes), case.exact()) <= case.most_error
+    assert module.Plan(1, n_modes).n_modes == (6,) * np.size(n_modes)
+
+
+@each_type
+def test_no_points_give_zeros(nufft_kind, random, nufft_type):
+    case = Sum(random, nufft_type, 2, batch=(2,))
+    case.points = [axis[:0] for axis in case.points]
+    if nufft_type == 2:
+        case.out_shape = (0,)
+    else:
+        case.data = case.data[:, :0]
+    found = nufft_kind.get(case.call(finufft, nufft_kind.put))
+    np.testing.assert_array_equal(found, case.exact(), strict=True)
+
+
+def test_an_empty_batch_gives_an_empty_result():
+    assert finufft.nufft1d1(np.ones(3), np.ones((0, 3), complex), 8).shape == (0, 8)
+
+
+@each_type
+def test_points_are_copied_and_can_be_replaced(nufft_kind, random, nufft_type):
+    case, put = Sum(random, nufft_type, 1), nufft_kind.put
+    plan = case.plan(finufft, put)
+    case.points = [random.uniform(-9, 9, 2 * POINTS)]
+    if nufft_type == 2:
+        case.out_shape = (2 * POINTS,)
+    else:
+        case.data = normal(random, 2 * POINTS)
+    x = put(case.points[0])
+    plan.setpts(x, s=put(case.targets[0]) if nufft_type == 3 else None)
+    x[:] = 0
+    assert error(nufft_kind.get(plan.execute(put(case.data))), case.exact()) <= case.most_error
+
+
+def test_a_plan_follows_its_points_to_another_device(nufft_kind, random):
+    case = Sum(random, 1, 1)
+    plan = case.plan(cufinufft, nufft_kind.put)
+    assert plan.info.device.startswith(nufft_kind.device)
+    plan.setpts(*case.points)
+    assert plan.info.device == "cpu"
+    assert error(plan.execute(case.data), case.exact()) <= case.most_error
+
+
+@each_module
+def test_a_plan_reports_its_tolerance_and_memory(nufft_kind, random, module):
+    plan = module.Plan(1, (40, 300), eps=1e-3, dtype="complex64")
+    assert plan.info.tolerance == 1e-3
+    plan.setpts(*map(nufft_kind.put, random.uniform(size=(2, 10_000))))
+    info = plan.info
+    assert len(info.grid) == 2
+    assert all(np.array(info.grid) >= np.array(plan.n_modes) * info.upsampling)
+    assert info.plan_bytes >= 10_000 * 2 * 4
+    assert info.plan_bytes + info.scratch_bytes >= np.prod(info.grid) * 8
+    assert info.fft in ("fftw", "builtin", "cufft")
+    assert 2 <= info.kernel_width <= 16
+
+
+@pytest.mark.parametrize("eps", [1e-12, 0])
+def test_too_tight_a_tolerance_runs_at_the_best_there_is(random, eps):
+    case = Sum(random, 1, 2, "complex64")
+    case.eps = eps
+    plan = case.plan(finufft)
+    assert 1e-8 < plan.info.tolerance <= 1e-5
+    assert error(plan.execute(case.data), case.exact()) <= 2 * plan.info.tolerance
+
+
+def test_threads_share_a_plan(random):
+    case = Sum(random, 1, 3)
+    plan = case.plan(finufft)
+
+    def work(scale):
+        if scale % 4 == 0:
+            plan.setpts(*case.points)
+        return plan.execute(case.data * scale) / scale
+
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(work, range(1, 33)):
+            assert error(found, case.exact()) <= case.most_error
+
+
+def test_a_plan_keeps_no_array_alive(random):
+    case = Sum(random, 1, 1)
+    counts = sys.getrefcount(case.points[0]), sys.getrefcount(case.data)
+    plan = case.plan(finufft)
+    plan.execute(case.data)
+    gc.collect()
+    after = sys.getrefcount(case.points[0]), sys.getrefcount(case.data)
+    assert after == counts
+
+
+def test_importing_the_modules_loads_no_framework_and_no_fft(run):
+    program = (
+        "import sys; from rafter import finufft, cufinufft\n"
+        "assert not {'numpy', 'torch', 'cupy'} & set(sys.modules)\n"
+        "assert 'libfftw' not in open('/proc/self/maps').read()"
+    )
+    run(sys.executable, "-c", program)
+    assert rafter.finufft is finufft
