@@ -8,15 +8,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Nanoseconds on one core. */
+/* In nanoseconds, fitted to one core of a Zen 4. A point pays for its scattered value, for its
+ * polynomials and for the vectors of its rows. With three axes a cell is in about two patches. */
 static void costs(const rafter_queue *queue, int type, int dim, bool single,
                   struct nufft_costs *costs)
 {
-    (void)queue;
-    (void)type;
-    *costs = (struct nufft_costs){.cell = single ? 1 : 2, .fft = single ? 0.15 : 0.3};
-    for (int width = NUFFT_MIN_WIDTH; width <= NUFFT_MAX_WIDTH; width++)
-        costs->point[width] = 5 + pow(width, dim - 1) * (double)ceil_div(width, single ? 8 : 4);
+    const int64_t cell_bytes = single ? 8 : 16;
+    const int64_t vector_cells = (queue->cpu_path == CPU_BASELINE ? 16 : 32) / cell_bytes;
+    const int64_t shift = type != 2 && dim > 1 ? vector_cells - 1 : 0;
+    *costs = (struct nufft_costs){.cell = (dim == 3 ? 0.75 : 0.4) * (double)cell_bytes,
+                                  .fft = 0.04 * (double)cell_bytes};
+    for (int width = NUFFT_MIN_WIDTH; width <= NUFFT_MAX_WIDTH; width++) {
+        const int64_t terms = ceil_div(width, 4 * vector_cells) * NUFFT_TERMS(width, single) * dim;
+        const double vectors = pow(width, dim - 1) * (double)ceil_div(width + shift, vector_cells);
+        costs->point[width] = 8 + 0.4 * (double)terms + 0.65 * vectors;
+    }
 }
 
 static void close_grid(void *state)

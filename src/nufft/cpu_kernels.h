@@ -79,7 +79,7 @@ struct nufft_place_kernels {
     void (*find_tiles)(const struct tiling *, const struct nufft_mapping *, struct strip *);
     void (*locate)(const struct tiling *, const struct nufft_mapping *, struct strip *);
     void (*weigh)(const struct nufft_grid *, const struct nufft_mapping *, struct strip *);
-    /* Multiplies each gain by the correction at its frequency. */
+    /* Multiplies up to a strip of gains, each by the correction at its frequency. */
     void (*correct)(const struct nufft_kernel *, const double *frequencies, int64_t count,
                     double *gains);
 };

@@ -70,16 +70,31 @@ INLINE int64_t bits_of(double value)
     return bits;
 }
 
+/* What one axis adds to a point's tile and tag. */
 struct ruler {
     double center, scale, origin, size, half_width;
+    uint64_t tile_stride, patch_stride;
+    int tile_bits, block_shift;
 };
 
-INLINE struct ruler ruler_of(const struct tiling *tiling, const struct nufft_mapping *mapping,
+static struct ruler ruler_of(const struct tiling *tiling, const struct nufft_mapping *mapping,
                              int axis)
 {
     const int mapped = tiling->dim - 1 - axis;
-    return (struct ruler){mapping->center[mapped], mapping->scale[mapped], mapping->origin[mapped],
-                          (double)tiling->size[axis], 0.5 * tiling->width};
+    struct ruler ruler = {.center = mapping->center[mapped],
+                          .scale = mapping->scale[mapped],
+                          .origin = mapping->origin[mapped],
+                          .size = (double)tiling->size[axis],
+                          .half_width = 0.5 * tiling->width,
+                          .tile_stride = 1,
+                          .patch_stride = (uint64_t)tiling->patch_stride[axis],
+                          .tile_bits = tiling->tile_bits[axis],
+                          .block_shift = TAG_BLOCK_SHIFT};
+    for (int faster = 0; faster < axis; faster++) {
+        ruler.tile_stride *= (uint64_t)tiling->tiles[faster];
+        ruler.block_shift += tiling->tile_bits[faster] - BLOCK_BITS;
+    }
+    return ruler;
 }
 
 /* A point is counted and filed by separate loops, which must agree on its tile. So the one step
@@ -100,52 +115,70 @@ INLINE struct nufft_spot spot_of(struct ruler ruler, double x)
                                2 * (first - u + ruler.half_width) - 1};
 }
 
-INLINE void place(const struct tiling *tiling, const struct nufft_mapping *mapping,
-                  struct strip *restrict strip, bool fully)
+INLINE int64_t tile_of(struct ruler ruler, struct nufft_spot spot)
 {
-    const int64_t count = strip->count;
-    for (int64_t i = 0; i < count; i++) {
-        strip->tile[i] = 0;
-        if (fully)
-            strip->tag[i] = (uint64_t)(strip->first + i) << TAG_POSITION_SHIFT;
-    }
-    uint64_t tile_stride = 1;
-    int block_shift = TAG_BLOCK_SHIFT;
-    for (int axis = 0; axis < tiling->dim; axis++) {
-        const struct ruler ruler = ruler_of(tiling, mapping, axis);
-        const int bits = tiling->tile_bits[axis];
-        const uint64_t patch_stride = (uint32_t)tiling->patch_stride[axis];
-        for (int64_t i = 0; i < count; i++) {
-            const struct nufft_spot spot = spot_of(ruler, strip->x[axis][i]);
-            strip->tile[i] += (int64_t)(((uint64_t)spot.first >> bits) * tile_stride);
-            if (!fully)
-                continue;
-            const uint64_t cell = (uint64_t)spot.first & ((UINT64_C(1) << bits) - 1);
-            strip->tag[i] += cell * patch_stride + (cell >> BLOCK_BITS << block_shift);
-            strip->offset[axis][i] = spot.offset;
-        }
-        tile_stride *= (uint64_t)tiling->tiles[axis];
-        block_shift += bits - BLOCK_BITS;
+    return (int64_t)(((uint64_t)spot.first >> ruler.tile_bits) * ruler.tile_stride);
+}
+
+/* An axis is a call of its own, or GCC would fuse two axes' loops and vectorise neither. */
+__attribute__((noinline)) static void add_tiles(struct ruler ruler, int axis,
+                                                struct strip *restrict strip)
+{
+    for (int64_t i = 0; i < strip->count; i++)
+        strip->tile[i] += tile_of(ruler, spot_of(ruler, strip->x[axis][i]));
+}
+
+__attribute__((noinline)) static void add_spots(struct ruler ruler, int axis,
+                                                struct strip *restrict strip)
+{
+    for (int64_t i = 0; i < strip->count; i++) {
+        const struct nufft_spot spot = spot_of(ruler, strip->x[axis][i]);
+        const uint64_t cell = (uint64_t)spot.first & ((UINT64_C(1) << ruler.tile_bits) - 1);
+        strip->tile[i] += tile_of(ruler, spot);
+        strip->tag[i] += cell * ruler.patch_stride + (cell >> BLOCK_BITS << ruler.block_shift);
+        strip->offset[axis][i] = spot.offset;
     }
 }
 
 static void find_tiles(const struct tiling *tiling, const struct nufft_mapping *mapping,
                        struct strip *strip)
 {
-    place(tiling, mapping, strip, false);
+    memset(strip->tile, 0, sizeof strip->tile);
+    for (int axis = 0; axis < tiling->dim; axis++)
+        add_tiles(ruler_of(tiling, mapping, axis), axis, strip);
 }
 
 static void locate(const struct tiling *tiling, const struct nufft_mapping *mapping,
                    struct strip *strip)
 {
-    place(tiling, mapping, strip, true);
+    memset(strip->tile, 0, sizeof strip->tile);
+    const int64_t first = strip->first;
+    for (int64_t i = 0; i < STRIP_POINTS; i++)
+        strip->tag[i] = (uint64_t)(first + i) << TAG_POSITION_SHIFT;
+    for (int axis = 0; axis < tiling->dim; axis++)
+        add_spots(ruler_of(tiling, mapping, axis), axis, strip);
 }
 
+/* nufft_correction, with each step of its recurrence taken for all of the frequencies. */
 static void correct(const struct nufft_kernel *restrict kernel, const double *restrict frequencies,
                     int64_t count, double *restrict gains)
 {
+    double y[STRIP_POINTS];
+    double next[STRIP_POINTS];
+    double after[STRIP_POINTS];
+    for (int64_t i = 0; i < count; i++) {
+        const double share = 2 * kernel->upsampling * frequencies[i];
+        y[i] = 2 * share * share - 1;
+        next[i] = after[i] = 0;
+    }
+    for (int term = NUFFT_SPECTRUM_TERMS - 1; term > 0; term--)
+        for (int64_t i = 0; i < count; i++) {
+            const double sum = 2 * y[i] * next[i] + (kernel->spectrum[term] - after[i]);
+            after[i] = next[i];
+            next[i] = sum;
+        }
     for (int64_t i = 0; i < count; i++)
-        gains[i] *= nufft_correction(kernel, frequencies[i]);
+        gains[i] /= y[i] * next[i] + (kernel->spectrum[0] - after[i]);
 }
 
 /* Taylor's series of half of a folded angle, whose first term left out is below 2^-55. */
