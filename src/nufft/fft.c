@@ -38,10 +38,10 @@ static struct fft_span modes_of(const struct nufft_grid *grid, int axis)
     return (struct fft_span){grid->size[axis], (grid->modes[axis] + 1) / 2, grid->modes[axis] / 2};
 }
 
-static rafter_status open_lines(struct fft *fft, int pass, int64_t length)
+static rafter_status open_lines(struct fft *fft, int pass, int64_t length, bool twisted)
 {
     fft->bytes += length * fft_cell_bytes(&fft->engine);
-    return fft_lines_open(&fft->engine, length, &fft->lines[pass]);
+    return fft_lines_open(&fft->engine, length, twisted, &fft->lines[pass]);
 }
 
 static rafter_status plan_axes(struct fft *fft, const struct nufft_grid *grid,
@@ -50,7 +50,7 @@ static rafter_status plan_axes(struct fft *fft, const struct nufft_grid *grid,
     const int last = grid->dim - 1;
     fft->pass_count = grid->dim;
     for (int axis = 0; axis <= last; axis++) {
-        TRY(open_lines(fft, axis, grid->size[axis]));
+        TRY(open_lines(fft, axis, grid->size[axis], false));
         struct fft_pass *pass = &fft->passes[axis];
         const int across = axis == last ? last - 1 : last;
         *pass = (struct fft_pass){.transform = &fft->lines[axis],
@@ -103,8 +103,8 @@ static rafter_status plan_single_axis(struct fft *fft, const struct nufft_grid *
     while (length % rows != 0)
         rows--;
     const int64_t columns = length / rows;
-    TRY(open_lines(fft, 0, rows));
-    TRY(open_lines(fft, 1, columns));
+    TRY(open_lines(fft, 0, rows, true));
+    TRY(open_lines(fft, 1, columns, false));
     fft->pass_count = 2;
     fft->second_grid_bytes = round_up(length * fft_cell_bytes(&fft->engine), CACHE_LINE_BYTES);
     fft->passes[0] = (struct fft_pass){.transform = &fft->lines[0],

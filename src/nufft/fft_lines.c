@@ -1,6 +1,7 @@
 #include "nufft/fft_lines.h"
 
 #include "core/alloc.h"
+#include "core/arith.h"
 #include "core/error.h"
 #include "nufft/fftw.h"
 
@@ -44,12 +45,20 @@ void fft_store(const struct fft_engine *engine, void *array, int64_t index, cons
             ((double *)array)[2 * index + part] = value[part];
 }
 
-rafter_status fft_lines_open(const struct fft_engine *engine, int64_t length,
+rafter_status fft_lines_open(const struct fft_engine *engine, int64_t length, bool by_rows,
                              struct fft_lines *lines)
 {
-    *lines = (struct fft_lines){.length = length};
+    /* An odd number of cache lines keeps contiguous lanes out of each other's cache sets. */
+    const int64_t line_cells = CACHE_LINE_BYTES / fft_cell_bytes(engine);
+    const int64_t pitch = (ceil_div(length + 1, line_cells) | 1) * line_cells;
+    /* FFTW is up to three times as fast on contiguous lanes. */
+    const bool by_lanes = engine->fftw && !by_rows;
+    *lines = (struct fft_lines){.length = length,
+                                .row_stride = by_lanes ? 1 : fft_lanes(engine),
+                                .lane_stride = by_lanes ? pitch : 1,
+                                .tile_bytes = pitch * FFT_ROW_BYTES};
     if (engine->fftw)
-        return fftw_plan_tile(engine->fftw, length, fft_lanes(engine), &lines->fftw_plan);
+        return fftw_plan_tile(engine->fftw, fft_lanes(engine), lines);
     lines->roots = host_alloc((size_t)length, (size_t)fft_cell_bytes(engine));
     if (!lines->roots)
         return RAFTER_ERROR_MEMORY;

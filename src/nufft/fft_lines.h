@@ -1,6 +1,7 @@
 /* FFTs of a few lines at once, in a tile that stays in cache: FFTW's, or the built-in one.
  *
- * A tile has a row for each cell of a line, and a lane for each line. */
+ * A tile has a row for each cell of a line, and a lane for each line. Either its rows or its lanes
+ * are contiguous. */
 #ifndef RAFTER_NUFFT_FFT_LINES_H
 #define RAFTER_NUFFT_FFT_LINES_H
 
@@ -36,13 +37,16 @@ struct fft_engine {
 
 struct fft_lines {
     int64_t length;
-    void *fftw_plan, *roots; /* One of the two. */
+    int64_t row_stride, lane_stride; /* In cells. */
+    int64_t tile_bytes;              /* With room for one more row. */
+    void *fftw_plan, *roots;         /* One of the two. */
 };
 
 rafter_status fft_engine_choose(bool single, enum cpu_path path, struct fft_engine *engine);
 
-/* Whether or not it fails, the lines can then be closed. So can zeroed ones. */
-rafter_status fft_lines_open(const struct fft_engine *engine, int64_t length,
+/* by_rows asks for contiguous rows, which the built-in FFT always has. Whether or not it fails, the
+ * lines can then be closed. So can zeroed ones. */
+rafter_status fft_lines_open(const struct fft_engine *engine, int64_t length, bool by_rows,
                              struct fft_lines *lines);
 void fft_lines_close(const struct fft_engine *engine, struct fft_lines *lines);
 

@@ -40,12 +40,6 @@ static int64_t tile_count(const struct fft_engine *engine, const struct fft_pass
     return tiles_in_plane(engine, pass) * (pass->planes.head + pass->planes.tail);
 }
 
-/* With a row to spare, for the copy of the first that ends a backward reading. */
-static int64_t tile_bytes(const struct fft_pass *pass)
-{
-    return (pass->transform->length + 1) * FFT_ROW_BYTES;
-}
-
 static int64_t worker_count(const struct fft_engine *engine, const struct fft_pass *pass,
                             int threads)
 {
@@ -55,7 +49,7 @@ static int64_t worker_count(const struct fft_engine *engine, const struct fft_pa
 int64_t fft_pass_scratch_bytes(const struct fft_engine *engine, const struct fft_pass *pass,
                                int threads)
 {
-    return worker_count(engine, pass, threads) * 2 * tile_bytes(pass);
+    return worker_count(engine, pass, threads) * 2 * pass->transform->tile_bytes;
 }
 
 static struct bundle bundle_of(const struct job *job, int64_t tile)
@@ -82,6 +76,13 @@ struct block {
     int64_t row, lane;
 };
 
+TYPED void prefetch_row(struct block block, int64_t row, int64_t rows)
+{
+    const char *ahead = block.data + min64(row + PREFETCH_ROWS, rows - 1) * block.row;
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + CACHE_LINE_BYTES);
+}
+
 TYPED void copy_cells(int64_t cell_bytes, struct block to, struct block from, int64_t rows,
                       int64_t lanes)
 {
@@ -89,6 +90,9 @@ TYPED void copy_cells(int64_t cell_bytes, struct block to, struct block from, in
     enum { STRIP = 8 };
     for (int64_t first = 0; first < rows; first += STRIP) {
         const int64_t end = min64(first + STRIP, rows);
+        if (from.lane == cell_bytes)
+            for (int64_t row = first; row < end; row++)
+                prefetch_row(from, row, rows);
         for (int64_t lane = 0; lane < lanes; lane++)
             for (int64_t row = first; row < end; row++)
                 memcpy(to.data + row * to.row + lane * to.lane,
@@ -105,11 +109,13 @@ static void copy_rows(int64_t cell_bytes, struct block to, struct block from, in
     from.data += first * from.row;
     if (to.lane == cell_bytes && from.lane == cell_bytes && lanes * cell_bytes == FFT_ROW_BYTES)
         for (int64_t row = 0; row < rows; row++) {
-            const char *ahead = from.data + min64(row + PREFETCH_ROWS, rows - 1) * from.row;
-            __builtin_prefetch(ahead);
-            __builtin_prefetch(ahead + CACHE_LINE_BYTES);
+            prefetch_row(from, row, rows);
             memcpy(to.data + row * to.row, from.data + row * from.row, FFT_ROW_BYTES);
         }
+    else if (to.row == cell_bytes && from.row == cell_bytes)
+        for (int64_t lane = 0; lane < lanes; lane++)
+            memcpy(to.data + lane * to.lane, from.data + lane * from.lane,
+                   (size_t)(rows * cell_bytes));
     else if (cell_bytes == 8)
         copy_cells(8, to, from, rows, lanes);
     else
@@ -145,25 +151,45 @@ static void twist_tile(const struct job *job, struct block tile, int64_t first_l
     }
 }
 
+/* Zeroes what will not be read, and idle lanes too: what they held might be denormal, and slow. */
+static void clear_tile(const struct job *job, struct block tile, int64_t lanes)
+{
+    const struct fft_span *read = &job->pass->read;
+    const int64_t gap = read->length - read->head - read->tail;
+    if (lanes < fft_lanes(job->engine))
+        memset(tile.data, 0, (size_t)job->pass->transform->tile_bytes);
+    else if (tile.row == FFT_ROW_BYTES)
+        memset(tile.data + read->head * tile.row, 0, (size_t)(gap * tile.row));
+    else
+        for (int64_t lane = 0; lane < lanes; lane++)
+            memset(tile.data + lane * tile.lane + read->head * tile.row, 0,
+                   (size_t)(gap * tile.row));
+}
+
+/* The same cells in the order 0, length - 1, ..., 1, by way of a copy of the first after the last.
+ */
+static struct block reverse(const struct job *job, struct block tile)
+{
+    const struct block end = {tile.data + job->pass->transform->length * tile.row, -tile.row,
+                              tile.lane};
+    copy_rows(fft_cell_bytes(job->engine), end, tile, 0, 1, fft_lanes(job->engine));
+    return end;
+}
+
 static void transform_bundle(const struct job *job, struct bundle bundle, char *tile)
 {
     const struct fft_pass *pass = job->pass;
     const int64_t cell_bytes = fft_cell_bytes(job->engine);
-    const int64_t length = pass->transform->length;
-    /* Idle lanes are zeroed too: what they held might be denormal, and slow. */
-    const struct fft_span filled =
-        bundle.count == fft_lanes(job->engine) ? pass->read : (struct fft_span){0};
-    memset(tile + filled.head * FFT_ROW_BYTES, 0,
-           (size_t)(length - filled.head - filled.tail) * FFT_ROW_BYTES);
-    struct block block = {tile, FFT_ROW_BYTES, cell_bytes};
+    struct block block = {tile, pass->transform->row_stride * cell_bytes,
+                          pass->transform->lane_stride * cell_bytes};
+    clear_tile(job, block, bundle.count);
     copy_span(cell_bytes, block, block_of(job->from, &pass->from, bundle, cell_bytes), &pass->read,
               bundle.count);
 
-    block.data = fft_lines_run(job->engine, pass->transform, tile, tile + tile_bytes(pass));
-    if (job->sign > 0) {
-        block.data = memcpy(block.data + length * FFT_ROW_BYTES, block.data, FFT_ROW_BYTES);
-        block.row = -FFT_ROW_BYTES;
-    }
+    block.data =
+        fft_lines_run(job->engine, pass->transform, tile, tile + pass->transform->tile_bytes);
+    if (job->sign > 0)
+        block = reverse(job, block);
     if (pass->twist)
         twist_tile(job, block, bundle.first);
     copy_span(cell_bytes, block_of(job->to, &pass->to, bundle, cell_bytes), block, &pass->written,
@@ -173,7 +199,7 @@ static void transform_bundle(const struct job *job, struct bundle bundle, char *
 static void work(void *context, int64_t worker)
 {
     struct job *job = context;
-    char *tile = job->scratch + worker * 2 * tile_bytes(job->pass);
+    char *tile = job->scratch + worker * 2 * job->pass->transform->tile_bytes;
     const int64_t tiles = tile_count(job->engine, job->pass);
     for (int64_t first = 0; (first = atomic_fetch_add(&job->next, TILES_AT_A_TIME)) < tiles;)
         for (int64_t i = first; i < min64(first + TILES_AT_A_TIME, tiles); i++)
@@ -187,5 +213,5 @@ void fft_pass_run(const struct fft_engine *engine, const struct fft_pass *pass, 
     job.to = to;
     job.scratch = scratch;
     parallel_for(worker_count(engine, pass, threads),
-                 2 * tile_count(engine, pass) * tile_bytes(pass), work, &job);
+                 2 * tile_count(engine, pass) * pass->transform->tile_bytes, work, &job);
 }

@@ -29,7 +29,7 @@ struct fft_pass {
     struct fft_span written; /* Of a line. */
     struct fft_span lines, planes;
     struct fft_strides from, to;
-    const struct fft_twist *twist; /* Or NULL. */
+    const struct fft_twist *twist; /* Or NULL. It needs tiles with contiguous rows. */
 };
 
 int64_t fft_pass_scratch_bytes(const struct fft_engine *engine, const struct fft_pass *pass,

@@ -5,7 +5,6 @@
 
 #include "core/alloc.h"
 #include "core/error.h"
-#include "nufft/fft_lines.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
@@ -70,21 +69,22 @@ const char *fftw_file(bool single)
     return libraries[single].file;
 }
 
-rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t length, int64_t lanes, void **plan)
+rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t lanes, struct fft_lines *lines)
 {
     /* The planner looks only at their alignment. But FFTW aborts if it runs out of memory, and room
      * for these shows that there is room for its much smaller tables. */
-    char *tiles = host_alloc(2 * (size_t)length, FFT_ROW_BYTES);
+    char *tiles = host_alloc(2, (size_t)lines->tile_bytes);
     if (!tiles)
         return RAFTER_ERROR_MEMORY;
-    *plan = fftw->plan(1, &(struct fftw_axis){length, lanes, lanes}, 1,
-                       &(struct fftw_axis){lanes, 1, 1}, tiles, tiles + length * FFT_ROW_BYTES,
-                       FFTW_FORWARD, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
+    const struct fftw_axis along = {lines->length, lines->row_stride, lines->row_stride};
+    const struct fftw_axis across = {lanes, lines->lane_stride, lines->lane_stride};
+    lines->fftw_plan = fftw->plan(1, &along, 1, &across, tiles, tiles + lines->tile_bytes,
+                                  FFTW_FORWARD, FFTW_ESTIMATE | FFTW_DESTROY_INPUT);
     free(tiles);
-    if (!*plan)
+    if (!lines->fftw_plan)
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
                     "FFTW cannot plan a transform of length %" PRId64
                     ": set RAFTER_CPU_FFT to builtin",
-                    length);
+                    lines->length);
     return RAFTER_OK;
 }

@@ -2,9 +2,7 @@
 #ifndef RAFTER_NUFFT_FFTW_H
 #define RAFTER_NUFFT_FFTW_H
 
-#include <rafter/core.h>
-
-#include <stdbool.h>
+#include "nufft/fft_lines.h"
 
 /* FFTW's fftw_iodim64. Strides are in complex numbers. */
 struct fftw_axis {
@@ -24,7 +22,7 @@ const struct fftw *fftw_find(bool single);
 
 const char *fftw_file(bool single);
 
-/* Plans the transform of one tile of fft_lines.h into another, with the sign -1. */
-rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t length, int64_t lanes, void **plan);
+/* Plans the transform of one tile into another, with the sign -1. */
+rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t lanes, struct fft_lines *lines);
 
 #endif
