@@ -1,5 +1,5 @@
-/* Each error follows a law of the prolate function, times a constant that was measured. The
- * kernel's test holds the aliasing against every width and factor that a design can choose. */
+/* Each error follows a law of the prolate function, times a constant that was measured. A test
+ * holds the aliasing against every width and factor that a design can choose. */
 #include "nufft/accuracy.h"
 
 #include "nufft/kernel.h"
@@ -13,9 +13,11 @@ static const double aliasing_factors[][NUFFT_MAX_WIDTH - 1] = {
 
 /* Errors of rounding, in units of the precision's own: that which the correction leaves as it is,
  * and that which it magnifies. */
-enum { PLAIN_ROUNDINGS = 3, NOISE_ROUNDINGS = 3 };
+static const double plain_roundings = 8;
+static const double noise_roundings = 2.5;
 
-double nufft_aliasing(int width, double upsampling)
+/* Of one axis, in exact arithmetic. */
+static double aliasing_of(int width, double upsampling)
 {
     const double decay = sqrt(1 - 1 / upsampling);
     /* Below a factor of 1.25, the law's first term no longer falls. */
@@ -31,8 +33,8 @@ double nufft_error(int width, double upsampling, int type, int dim, bool single)
     const double noise = droop / sqrt(sqrt(width));
     /* Type 3 corrects twice, and its second correction magnifies its inner transform's aliasing. */
     const int corrections = type == 3 ? 2 * dim : dim;
-    const double aliases = type == 3 ? dim * (1 + droop) : dim;
-    return aliases * nufft_aliasing(width, upsampling) +
-           (single ? 0x1p-24 : 0x1p-53) *
-               (PLAIN_ROUNDINGS + NOISE_ROUNDINGS * pow(noise, corrections));
+    const double aliasing =
+        aliasing_of(width, upsampling) * (type == 3 ? 1.7 + 1.15 * log(droop) : 1);
+    const double roundings = plain_roundings + noise_roundings * pow(noise, corrections);
+    return expm1(dim * log1p(aliasing)) + roundings * (single ? 0x1p-24 : 0x1p-53);
 }

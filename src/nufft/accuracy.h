@@ -7,9 +7,6 @@
 
 #include <stdbool.h>
 
-/* Of one axis, in exact arithmetic. */
-double nufft_aliasing(int width, double upsampling);
-
 /* Of a whole transform, apart from the rounding of its coordinates. */
 double nufft_error(int width, double upsampling, int type, int dim, bool single);
 

@@ -16,12 +16,15 @@ enum { ROW_VECTORS = FFT_ROW_BYTES / VECTOR_BYTES, MAX_RADIX = 8 };
 #define STEP static inline __attribute__((always_inline))
 
 #define REAL double
+#define LITERAL(number) (number)
 #define NAMED(name) name##_double
 #include "nufft/cpu_kernels_fft_stages.h"
 #undef REAL
+#undef LITERAL
 #undef NAMED
 
 #define REAL float
+#define LITERAL(number) number##F
 #define NAMED(name) name##_float
 #include "nufft/cpu_kernels_fft_stages.h"
 

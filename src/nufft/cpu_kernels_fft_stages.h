@@ -1,4 +1,5 @@
-/* Stockham's FFT, for the type REAL. Included once for each precision.
+/* Stockham's FFT, for the type REAL, whose constants LITERAL spells. Included once for each
+ * precision.
  *
  * A vector holds the same cell of several lines, so every lane does the same sums and no stage is
  * too short to fill it. Each stage reads one tile and writes the other, which sorts as it goes. */
@@ -35,8 +36,8 @@ STEP void NAMED(butterfly2)(VECTOR *a, VECTOR *b)
 STEP void NAMED(butterfly3)(VECTOR *x)
 {
     const VECTOR sum = x[1] + x[2];
-    const VECTOR odd = NAMED(rotate)(x[1] - x[2]) * (REAL)0.86602540378443864676;
-    const VECTOR even = x[0] - sum * (REAL)0.5;
+    const VECTOR odd = NAMED(rotate)(x[1] - x[2]) * LITERAL(0.86602540378443864676);
+    const VECTOR even = x[0] - sum * LITERAL(0.5);
     x[0] += sum;
     x[1] = even + odd;
     x[2] = even - odd;
@@ -56,8 +57,8 @@ STEP void NAMED(butterfly4)(VECTOR *x)
 STEP void NAMED(butterfly5)(VECTOR *x)
 {
     /* Of one fifth of a turn, and of two. */
-    const REAL cosines[] = {(REAL)0.30901699437494742410, (REAL)-0.80901699437494742410};
-    const REAL sines[] = {(REAL)0.95105651629515357212, (REAL)0.58778525229247312917};
+    const REAL cosines[] = {LITERAL(0.30901699437494742410), LITERAL(-0.80901699437494742410)};
+    const REAL sines[] = {LITERAL(0.95105651629515357212), LITERAL(0.58778525229247312917)};
     const VECTOR sums[] = {x[1] + x[4], x[2] + x[3]};
     const VECTOR turned[] = {NAMED(rotate)(x[1] - x[4]), NAMED(rotate)(x[2] - x[3])};
     const VECTOR even[] = {x[0] + sums[0] * cosines[0] + sums[1] * cosines[1],
@@ -73,7 +74,7 @@ STEP void NAMED(butterfly5)(VECTOR *x)
 
 STEP void NAMED(butterfly8)(VECTOR *x)
 {
-    const REAL root_half = (REAL)0.70710678118654752440;
+    const REAL root_half = LITERAL(0.70710678118654752440);
     VECTOR even[] = {x[0], x[2], x[4], x[6]};
     VECTOR odd[] = {x[1], x[3], x[5], x[7]};
     NAMED(butterfly4)(even);

@@ -13,15 +13,17 @@
 
 /* Upsampling factors, in steps. Below the range, the correction magnifies rounding too much; above
  * it, a grid gains no width. */
-enum { STEPS_PER_UNIT = 16, COARSEST_STEP = 20, FINEST_STEP = 48 };
+static const double step_size = 1.0 / 16;
+enum { COARSEST_STEP = 20, FINEST_STEP = 48 };
 
 /* In units of 2^-53 for each mode on the longest axis: the least error that is promised, and the
  * part of it that is left to the rounding of coordinates. */
-enum { FLOOR_ROUNDINGS = 4, COORDINATE_ROUNDINGS = 3 };
+static const double floor_roundings = 4;
+static const double coordinate_roundings = 3;
 
 /* A tolerance out of reach becomes this many times the least error, which spares the largest grids
  * for the sake of the last bit. */
-static const double near_the_best = 2;
+static const double near_the_best = 1.5;
 
 /* A grid that takes more of the memory than this leaves little for the caller's arrays, so it is
  * chosen only for want of a smaller one. */
@@ -57,9 +59,9 @@ static double budget_of(const struct search *search, double *tolerance)
     const double rounding = nufft_longest_axis(&search->geometry) * 0x1p-53;
     const double least = least_error(search) * (problem->forced.width ? 1 : near_the_best);
     const double asked = problem->forced.width ? 0 : problem->args.tolerance;
-    const double floor = fmax(FLOOR_ROUNDINGS * rounding, least + COORDINATE_ROUNDINGS * rounding);
-    *tolerance = fmax(asked, floor / factor);
-    return fmax(least, factor * *tolerance - COORDINATE_ROUNDINGS * rounding);
+    const double lowest = fmax(floor_roundings * rounding, least + coordinate_roundings * rounding);
+    *tolerance = fmax(asked, lowest / factor);
+    return fmax(least, factor * *tolerance - coordinate_roundings * rounding);
 }
 
 /* 0 if this width cannot keep within the budget. */
@@ -68,8 +70,8 @@ static double coarsest_upsampling(const struct search *search, int width, double
     if (error_of(search, width, search->finest) > budget)
         return 0;
     for (int step = COARSEST_STEP; step < FINEST_STEP && search->coarsest < search->finest; step++)
-        if (error_of(search, width, (double)step / STEPS_PER_UNIT) <= budget)
-            return (double)step / STEPS_PER_UNIT;
+        if (error_of(search, width, step * step_size) <= budget)
+            return step * step_size;
     return search->finest;
 }
 
@@ -78,10 +80,8 @@ static void use_slack(const struct search *search, struct nufft_layout *layout)
 {
     double upsampling = search->finest;
     for (int axis = 0; axis < search->problem->args.dim; axis++)
-        upsampling = fmin(
-            upsampling, floor(STEPS_PER_UNIT * layout->size[axis] / fmax(1, layout->modes[axis])) /
-                            STEPS_PER_UNIT);
-    layout->upsampling = fmax(layout->upsampling, upsampling);
+        upsampling = fmin(upsampling, layout->size[axis] / fmax(1, layout->modes[axis]));
+    layout->upsampling = fmax(layout->upsampling, floor(upsampling / step_size) * step_size);
 }
 
 static double bytes_of(const struct search *search, const struct nufft_layout *layout)
@@ -156,17 +156,17 @@ rafter_status nufft_design(const struct nufft_problem *problem, const struct nuf
 {
     const rafter_nufft_create_args *args = &problem->args;
     const int width = problem->forced.width;
-    const double finest = (double)FINEST_STEP / STEPS_PER_UNIT;
+    const double finest = (double)FINEST_STEP * step_size;
     const double upsampling =
         args->spread_only ? fmin(args->upsampling, finest) : problem->forced.upsampling;
-    const struct search search = {
-        .problem = problem,
-        .geometry = {args, nufft_box_of(points, args->dim), nufft_box_of(targets, args->dim)},
-        .points = (double)(points->count + targets->count),
-        .narrowest = width ? width : NUFFT_MIN_WIDTH,
-        .widest = width ? width : NUFFT_MAX_WIDTH,
-        .coarsest = upsampling > 0 ? upsampling : (double)COARSEST_STEP / STEPS_PER_UNIT,
-        .finest = upsampling > 0 ? upsampling : finest};
+    const struct search search = {.problem = problem,
+                                  .geometry = {args, nufft_box_of(points), nufft_box_of(targets)},
+                                  .points = (double)(points->count + targets->count),
+                                  .narrowest = width ? width : NUFFT_MIN_WIDTH,
+                                  .widest = width ? width : NUFFT_MAX_WIDTH,
+                                  .coarsest = upsampling > 0 ? upsampling
+                                                             : (double)COARSEST_STEP * step_size,
+                                  .finest = upsampling > 0 ? upsampling : finest};
     double tolerance = 0;
     struct nufft_layout layout = best_layout(&search, budget_of(&search, &tolerance));
     TRY(check_layout(&search, &layout));

@@ -30,10 +30,10 @@ static double fft_length(double least)
     return (double)best;
 }
 
-struct nufft_box nufft_box_of(const struct nufft_cloud *cloud, int dim)
+struct nufft_box nufft_box_of(const struct nufft_cloud *cloud)
 {
     struct nufft_box box = {0};
-    for (int axis = 0; axis < dim && cloud->count > 0; axis++) {
+    for (int axis = 0; axis < NUFFT_MAX_DIM && cloud->count > 0; axis++) {
         const double low = cloud->extent.low[axis];
         const double high = cloud->extent.high[axis];
         box.center[axis] = low / 2 + high / 2;
@@ -54,11 +54,14 @@ static double largest_phase(const struct nufft_geometry *geometry, int axis)
 
 double nufft_longest_axis(const struct nufft_geometry *geometry)
 {
-    double longest = 0;
-    for (int axis = 0; axis < geometry->args->dim; axis++)
-        longest = fmax(longest, geometry->args->type == 3 ? largest_phase(geometry, axis) * M_2_PI
-                                                          : (double)geometry->args->modes[axis]);
-    return longest;
+    const rafter_nufft_create_args *args = geometry->args;
+    double modes = 0;
+    for (int axis = 0; axis < args->dim; axis++)
+        if (args->type == 3)
+            modes += largest_phase(geometry, axis) * M_2_PI;
+        else
+            modes = fmax(modes, (double)args->modes[axis]);
+    return modes;
 }
 
 static double centred_phase(const struct nufft_geometry *geometry, int axis)
@@ -117,7 +120,7 @@ static rafter_status map_centred(const struct nufft_geometry *geometry, struct n
             targets->scale[axis] =
                 (double)((long double)grid->size[axis] / (2 * M_PIl * points->scale[axis]));
         }
-        if (!isfinite(NUFFT_MAX_DIM * largest_phase(geometry, axis) + targets->scale[axis]))
+        if (!isfinite(grid->dim * largest_phase(geometry, axis) + targets->scale[axis]))
             return FAIL(RAFTER_ERROR_VALUE,
                         "on axis %d the points reach %g and the targets %g, which is beyond double "
                         "precision's range: scale them",

@@ -22,9 +22,9 @@ struct nufft_layout {
     double cells;
 };
 
-struct nufft_box nufft_box_of(const struct nufft_cloud *cloud, int dim);
+struct nufft_box nufft_box_of(const struct nufft_cloud *cloud);
 
-/* The modes on the longest axis, or for type 3 those that would give phases as large. */
+/* The modes on the longest axis, or for type 3 those of one axis with phases as large. */
 double nufft_longest_axis(const struct nufft_geometry *geometry);
 
 struct nufft_layout nufft_layout_of(const struct nufft_geometry *geometry, int width,

@@ -87,7 +87,7 @@ static void sample_band(int width, double upsampling, struct band *band)
     solve_prolate(bandwidth, series);
     const wide middle = prolate_at(series, 0);
     for (int node = 0; node < NODES; node++) {
-        band->angle[node] = M_PIl * (node + 0.5L) / NODES;
+        band->angle[node] = M_PIl * (node + 0.5L) / (wide)NODES;
         band->frequency[node] = cosl(band->angle[node] / 2) * 0.5L / upsampling;
         band->transform[node] =
             prolate_at(series, M_PIl * width * band->frequency[node] / bandwidth) / middle;
@@ -172,7 +172,9 @@ static void factor(const struct band *band, int width, bool odd, struct factors 
 static void solve(const struct factors *factors, wide *wanted, wide *unknowns)
 {
     project(factors, factors->count, wanted, unknowns);
-    for (int j = factors->count - 1; j >= 0; j--) {
+    for (int j = MAX_UNKNOWNS - 1; j >= 0; j--) {
+        if (j >= factors->count)
+            continue;
         unknowns[j] /= factors->triangle[j][j];
         for (int row = 0; row < j; row++)
             unknowns[row] -= unknowns[j] * factors->triangle[j][row];
@@ -219,7 +221,7 @@ void nufft_kernel_design(int width, double upsampling, bool single, struct nufft
     }
     wide spectrum[NUFFT_SPECTRUM_TERMS] = {0};
     for (int node = 0; node < NODES; node++)
-        add_chebyshev(cosl(band.angle[node]), band.transform[node] / (peak * NODES),
+        add_chebyshev(cosl(band.angle[node]), band.transform[node] / (peak * (wide)NODES),
                       NUFFT_SPECTRUM_TERMS, spectrum);
     for (int term = 0; term < NUFFT_SPECTRUM_TERMS; term++)
         kernel->spectrum[term] = (double)spectrum[term];

@@ -35,32 +35,26 @@ static void close_setting(const struct nufft_backend *backend, const struct nuff
         free(setting->grid);
 }
 
-static bool same_kernel(const struct nufft_grid *a, const struct nufft_grid *b)
+static bool same_grid(const struct nufft_grid *a, const struct nufft_grid *b)
 {
-    return a->kernel.width == b->kernel.width && a->kernel.upsampling == b->kernel.upsampling;
+    return a->kernel.width == b->kernel.width && a->kernel.upsampling == b->kernel.upsampling &&
+           memcmp(a->size, b->size, sizeof a->size) == 0 &&
+           memcmp(a->modes, b->modes, sizeof a->modes) == 0;
 }
 
 /* Gives next the design's grid, which is the present one if that is the same. */
 static rafter_status take_grid(const struct nufft_setting *present,
                                const struct nufft_design *design, struct nufft_setting *next)
 {
-    const struct nufft_grid *wanted = &design->grid;
-    const bool kernel_known = present->grid && same_kernel(present->grid, wanted);
     next->tolerance = design->tolerance;
-    if (kernel_known && memcmp(present->grid->size, wanted->size, sizeof wanted->size) == 0 &&
-        memcmp(present->grid->modes, wanted->modes, sizeof wanted->modes) == 0) {
+    if (present->grid && same_grid(present->grid, &design->grid)) {
         next->grid = present->grid;
         return RAFTER_OK;
     }
     next->grid = host_alloc(1, sizeof *next->grid);
     if (!next->grid)
         return RAFTER_ERROR_MEMORY;
-    *next->grid = *wanted;
-    if (kernel_known)
-        next->grid->kernel = present->grid->kernel;
-    else
-        nufft_kernel_design((int)wanted->kernel.width, wanted->kernel.upsampling, wanted->single,
-                            &next->grid->kernel);
+    *next->grid = design->grid;
     return RAFTER_OK;
 }
 
@@ -187,6 +181,8 @@ static rafter_status open_parts(const rafter_queue *queue, const rafter_nufft *p
         parts->grid = plan->setting.parts.grid;
         next->fft = plan->setting.fft;
     } else {
+        struct nufft_kernel *kernel = &next->grid->kernel;
+        nufft_kernel_design((int)kernel->width, kernel->upsampling, next->grid->single, kernel);
         TRY(keep_if_open(backend->open_grid(queue, next->grid, &parts->grid, &next->fft),
                          &parts->grid));
     }

@@ -8,7 +8,8 @@
 
 /* What setting points replaces. */
 struct nufft_setting {
-    struct nufft_grid *grid;  /* On the heap, since the back end keeps its address. */
+    /* On the heap, since the back end keeps its address. Its kernel is designed as it is opened. */
+    struct nufft_grid *grid;
     struct nufft_parts parts; /* None is open if there is nothing to sum. */
     const char *fft;
     double tolerance;
