@@ -2,13 +2,16 @@
 #include "support/transforms.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 static const char *fft_under_test;
 
 static bool has_fftw(void)
 {
-    return dlopen("libfftw3.so.3", RTLD_NOW) && dlopen("libfftw3f.so.3", RTLD_NOW);
+    return dlopen("libfftw3_threads.so.3", RTLD_NOW) && dlopen("libfftw3f_threads.so.3", RTLD_NOW);
 }
 
 static void check_on_fft(struct nufft_case spec)
@@ -74,6 +77,61 @@ SWEEP(fftw_is_the_default_where_it_is_installed)
     transform_free(&t);
 }
 
+SWEEP(an_unknown_fft_is_refused)
+{
+    struct transform t = transform_draw(small_case(1, 1, true));
+    const rafter_nufft_create_args args = create_args_of(&t.spec);
+    setenv("RAFTER_CPU_FFT", "cufft", 1);
+    rafter_status status = rafter_nufft_create(test_queue, &args, &t.plan);
+    status = status ? status : transform_set_points(&t);
+    unsetenv("RAFTER_CPU_FFT");
+    assert_refused(status, "RAFTER_CPU_FFT is \"cufft\", but it must be fftw or builtin");
+    transform_free(&t);
+}
+
+/* Another user of FFTW in the process, who knows of no lock. */
+struct stranger {
+    void *(*plan)(int length, void *in, void *out, int sign, unsigned flags);
+    void (*destroy_plan)(void *plan);
+    _Atomic bool done;
+    int64_t failures;
+};
+
+static void *plan_until_done(void *context)
+{
+    enum { LONGEST = 512, FORWARD = -1, ESTIMATE = 1 << 6 };
+    static double complex cells[LONGEST];
+    struct stranger *stranger = context;
+    for (int turn = 0; !stranger->done; turn++) {
+        void *plan = stranger->plan(1 + turn % LONGEST, cells, cells, FORWARD, ESTIMATE);
+        stranger->failures += !plan;
+        stranger->destroy_plan(plan);
+    }
+    return NULL;
+}
+
+SWEEP(another_thread_may_use_the_planner_of_fftw_meanwhile)
+{
+    if (!has_fftw())
+        skip();
+    skip_slower_cpu_paths();
+    void *library = dlopen("libfftw3.so.3", RTLD_NOW);
+    static struct stranger stranger;
+    memcpy(&stranger.plan, &(void *){dlsym(library, "fftw_plan_dft_1d")}, sizeof(void *));
+    memcpy(&stranger.destroy_plan, &(void *){dlsym(library, "fftw_destroy_plan")}, sizeof(void *));
+    struct nufft_case spec = small_case(1, 1, false);
+    spec.points.count = spec.samples = 40;
+    /* The planner has its lock from Rafter's first use on. */
+    check_transform(spec);
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, plan_until_done, &stranger), 0);
+    for (spec.modes[0] = 40; spec.modes[0] < 400; spec.modes[0] += 3)
+        check_transform(spec);
+    stranger.done = true;
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_int_equal(stranger.failures, 0);
+}
+
 static int run_on_fft(const char *name)
 {
     const struct CMUnitTest tests[] = {
@@ -91,6 +149,8 @@ int main(void)
 {
     const struct CMUnitTest unforced[] = {
         cmocka_unit_test(fftw_is_the_default_where_it_is_installed),
+        cmocka_unit_test(an_unknown_fft_is_refused),
+        cmocka_unit_test(another_thread_may_use_the_planner_of_fftw_meanwhile),
     };
     unsetenv("RAFTER_CPU_FFT");
     int failures = run_on_backends(ON_CPU, unforced, COUNT_OF(unforced));

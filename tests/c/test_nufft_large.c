@@ -24,7 +24,7 @@ SWEEP(large_grids_are_within_tolerance)
 {
     static const struct nufft_case cases[] = {
         {1, 1, {1000000}, .single = true, .tolerance = 1e-5},
-        {2, 1, {300001}, .tolerance = 1e-12, .fft_order = true},
+        {2, 1, {450001}, .tolerance = 1e-12, .fft_order = true, .batch = 2},
         {2, 2, {640, 375}, .single = true, .tolerance = 1e-5},
         {1, 2, {3, 50000}, .single = true, .tolerance = 1e-5},
         {1, 2, {20001, 4}, .tolerance = 1e-9},

@@ -3,6 +3,8 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* The tightest that is promised, where a misplaced point shows most. */
 static struct nufft_case tight_case(int kind)
@@ -42,7 +44,22 @@ SWEEP(the_first_mode_alone_gives_a_checkerboard_on_the_grid)
     transform_free(&t);
 }
 
-/* The kernel is weakest, and its aliases strongest, at the highest mode of every axis. */
+/* An odd width has its seams between the lines. */
+static void move_to_grid_lines(struct transform *t, int64_t count)
+{
+    const rafter_nufft_info info = info_of(t->plan);
+    for (int axis = 0; axis < t->spec.dim; axis++)
+        for (int64_t j = 0; j < count; j++) {
+            const int64_t cells = info.grid[axis];
+            const double line =
+                M_PI * (double)(random_below(2 * cells + 1) - cells) / (double)cells;
+            t->points.coordinates[axis][j] =
+                j % 3 ? step_towards(t, line, j % 3 == 1 ? 4 : -4) : line;
+        }
+}
+
+/* The kernel is weakest, and its aliases strongest, at the highest mode of every axis. Each
+ * point is judged alone, since all of a caller's may lie alike. */
 SWEEP(a_corner_mode_alone_is_within_tolerance)
 {
     seed_random(1);
@@ -52,26 +69,20 @@ SWEEP(a_corner_mode_alone_is_within_tolerance)
             spec.modes[0] = spec.modes[1] = spec.modes[2] = 16;
             spec.tolerance = 1 / pow(10, digits);
             struct transform t = transform_make(spec);
+            move_to_grid_lines(&t, t.points.count / 2);
+            transform_plan(&t);
             struct trial trial = trial_blank(&t, false);
             trial.values[0] = 1;
             trial_solve(&t, &trial);
-            check_trial(&t, &trial);
+            double complex *found = trial_run(&t, &trial);
+            const double allowed = allowed_error(&t);
+            for (int64_t j = 0; j < t.points.count; j++)
+                if (!(cabs(found[j] - trial.sums[j]) <= allowed))
+                    complain("point %" PRId64 " has an error of %.3g, but %.3g is allowed", j,
+                             cabs(found[j] - trial.sums[j]), allowed);
+            free(found);
             trial_free(&trial);
             transform_free(&t);
-        }
-}
-
-/* An odd width has its seams between the lines. */
-static void move_to_grid_lines(struct transform *t)
-{
-    const rafter_nufft_info info = info_of(t->plan);
-    for (int axis = 0; axis < t->spec.dim; axis++)
-        for (int64_t j = 0; j < t->points.count; j++) {
-            const int64_t cells = info.grid[axis];
-            const double line =
-                M_PI * (double)(random_below(2 * cells + 1) - cells) / (double)cells;
-            t->points.coordinates[axis][j] =
-                j % 3 ? step_towards(t, line, j % 3 == 1 ? 4 : -4) : line;
         }
 }
 
@@ -85,7 +96,7 @@ SWEEP(points_on_a_grid_line_or_a_step_off_it_are_within_tolerance)
             spec.mixed = spec.single && digits % 2;
             spec.samples = 64;
             struct transform t = transform_make(spec);
-            move_to_grid_lines(&t);
+            move_to_grid_lines(&t, t.points.count);
             check_and_free(&t);
         }
 }
@@ -137,6 +148,30 @@ SWEEP(any_finite_coordinate_is_folded_into_the_period)
             spec.mixed = kind / 6 == i % 2;
             check_far_points(spec, spec.single != spec.mixed ? (int)min64(exponents[i], 135)
                                                              : exponents[i]);
+        }
+}
+
+/* Like terms round the same way each time, and a coarse grid's correction magnifies that. */
+SWEEP(equal_strengths_at_one_place_are_within_tolerance)
+{
+    static const int64_t modes[3][3] = {{6000}, {80, 90}, {26, 24, 22}};
+    static const int64_t counts[] = {63, 1023, 4000};
+    seed_random(8);
+    for (int kind = 0; kind < 6; kind++)
+        for (int i = 0; i < COUNT_OF(counts); i++) {
+            struct nufft_case spec = tight_case(kind);
+            memcpy(spec.modes, modes[spec.dim - 1], sizeof spec.modes);
+            spec.points = (struct cloud_spec){counts[i], .center = random_signed(), .reach = 1e-30};
+            spec.samples = 200;
+            struct transform t = transform_make(spec);
+            struct trial trial = trial_blank(&t, false);
+            trial.values[0] = (double)counts[i] * 0.7F;
+            trial_solve(&t, &trial);
+            for (int64_t j = 0; j < counts[i]; j++)
+                trial.values[j] = 0.7F;
+            check_trial(&t, &trial);
+            trial_free(&trial);
+            transform_free(&t);
         }
 }
 
@@ -208,6 +243,7 @@ int main(void)
         cmocka_unit_test(points_on_a_grid_line_or_a_step_off_it_are_within_tolerance),
         cmocka_unit_test(points_at_the_ends_of_a_period_are_within_tolerance),
         cmocka_unit_test(any_finite_coordinate_is_folded_into_the_period),
+        cmocka_unit_test(equal_strengths_at_one_place_are_within_tolerance),
         cmocka_unit_test(type_3_takes_any_units_and_centres),
         cmocka_unit_test(type_3_takes_an_axis_with_no_extent),
         cmocka_unit_test(very_large_and_very_small_values_are_within_tolerance),

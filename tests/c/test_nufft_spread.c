@@ -82,9 +82,8 @@ static void check_interpolating(const struct completion *c)
     int64_t *places = zeroed((size_t)c->cells.count, sizeof *places);
     for (int64_t i = 0; i < c->cells.count; i++)
         places[i] = i;
-    for (int64_t b = 0; b < whole.batch; b++)
-        direct_sums(whole.from, &c->cells, -1, 1, whole.values + b * modes, places, c->cells.count,
-                    half.values + b * c->cells.count);
+    direct_sums(whole.from, &c->cells, -1, whole.batch, whole.values, places, c->cells.count,
+                half.values);
     check_output(&c->whole, &whole, trial_run(&c->half, &half));
     free(places);
     trial_free(&half);

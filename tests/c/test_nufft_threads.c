@@ -6,8 +6,12 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CALLERS = 4, ROUNDS = 6 };
+
+/* More than a small machine has, and a number that divides nothing evenly. */
+#define THREADS "5"
 
 struct caller {
     pthread_t thread;
@@ -100,6 +104,46 @@ SWEEP(threads_may_execute_one_plan_while_another_sets_its_points)
     }
 }
 
+static double complex *run_on_threads(struct transform *t, const struct trial *trial,
+                                      const char *threads)
+{
+    setenv("RAFTER_NUM_THREADS", threads, 1);
+    transform_plan(t);
+    double complex *found = trial_run(t, trial);
+    setenv("RAFTER_NUM_THREADS", THREADS, 1);
+    return found;
+}
+
+/* The order of every sum is fixed, so this sees a race that loses too little to break a tolerance.
+ */
+SWEEP(the_cpu_gives_the_same_bits_on_any_number_of_threads)
+{
+    static const int64_t modes[3][3] = {{9000}, {130, 97}, {33, 26, 40}};
+    skip_slower_cpu_paths();
+    seed_random(4);
+    for (int kind = 0; kind < KINDS; kind++) {
+        struct nufft_case spec = case_of_kind(kind);
+        if (spec.type != 3)
+            memcpy(spec.modes, modes[spec.dim - 1], sizeof spec.modes);
+        spec.points = (struct cloud_spec){.count = 40000, .scatter = (enum scatter)(kind % 4)};
+        spec.batch = kind % 5 ? 0 : 7;
+        struct transform t = transform_draw(spec);
+        struct trial trial = trial_blank(&t, false);
+        trial_draw(&trial);
+        double complex *alone = run_on_threads(&t, &trial, "1");
+        double complex *together = run_on_threads(&t, &trial, THREADS);
+        int64_t different = 0;
+        for (int64_t i = 0; i < trial.batch * trial.to->count; i++)
+            different += alone[i] != together[i];
+        if (different)
+            complain("%" PRId64 " outputs differ", different);
+        free(alone);
+        free(together);
+        trial_free(&trial);
+        transform_free(&t);
+    }
+}
+
 /* On a GPU, one that waits for no other. */
 static void *make_stream(void)
 {
@@ -156,7 +200,10 @@ int main(void)
         cmocka_unit_test(threads_may_execute_one_plan_while_another_sets_its_points),
         cmocka_unit_test(a_plan_runs_on_another_queue_and_outlives_its_own),
     };
-    /* More than a small machine has, and a number that divides nothing evenly. */
-    setenv("RAFTER_NUM_THREADS", "5", 0);
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    const struct CMUnitTest on_cpu[] = {
+        cmocka_unit_test(the_cpu_gives_the_same_bits_on_any_number_of_threads),
+    };
+    setenv("RAFTER_NUM_THREADS", THREADS, 1);
+    const int failures = run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return failures + run_nufft_tests(ON_CPU, on_cpu, COUNT_OF(on_cpu));
 }

@@ -60,7 +60,10 @@ void direct_sums(const struct sites *from, const struct sites *to, int sign, int
     for (int64_t i = 0; i < batch * place_count; i++)
         sums[i] = 0;
     for (int64_t j = 0; j < from->count; j++) {
-        if (batch == 1 && values[j] == 0)
+        bool all_zero = true;
+        for (int64_t b = 0; b < batch; b++)
+            all_zero &= values[b * from->count + j] == 0;
+        if (all_zero)
             continue;
         uint64_t own[3] = {0};
         if (periodic)

@@ -144,7 +144,7 @@ void check_trial(const struct transform *t, const struct trial *trial);
 /* Checks a new trial in each direction. */
 void check_both_ways(const struct transform *t);
 
-/* The same, for no batch and inputs that are mostly zeros, which the direct sum skips. */
+/* The same, for inputs that are mostly zeros, which the direct sum skips. */
 void check_sparse_inputs(const struct transform *t);
 
 /* Makes, checks both ways and frees. */

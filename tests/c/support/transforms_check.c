@@ -150,7 +150,7 @@ void check_sparse_inputs(const struct transform *t)
     for (int adjoint = 0; adjoint < 2; adjoint++) {
         struct trial trial = trial_blank(t, adjoint);
         for (int i = 0; i < 200; i++)
-            trial.values[random_below(trial.from->count)] = (float)random_signed();
+            trial.values[random_below(trial.batch * trial.from->count)] = (float)random_signed();
         trial_solve(t, &trial);
         check_trial(t, &trial);
         trial_free(&trial);
