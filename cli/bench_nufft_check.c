@@ -68,7 +68,7 @@ int check_transform(const rafter_queue *queue, const struct transform *transform
     double power = 0;
     for (int i = 0; i < SAMPLES; i++) {
         const int64_t element =
-            (int64_t)((i + draw_fraction(&random)) / SAMPLES * (double)elements);
+            (int64_t)((i + draw_fraction(&random)) / (double)SAMPLES * (double)elements);
         double complex found = 0;
         TRY(fetch(queue, out, element, &found));
         const double distance = cabs(found - direct_sum(transform, element / transform->out_count,

@@ -47,7 +47,7 @@ INLINE void evaluate(int width, const real *horner, real offset, struct taps *ta
 /* Whether a lane of a row's vector v lies within the kernel. */
 INLINE vector_mask within(int width, int v)
 {
-    return lane_numbers() + v * LANES < 2 * width;
+    return lane_numbers() + (real_bits)v * LANES < (real_bits)2 * width;
 }
 
 /* Each weight twice, for the two parts of a cell. Lanes past the kernel are zero. */
@@ -57,7 +57,7 @@ INLINE void weigh_row(int width, const real *horner, real offset, vector *row)
     evaluate(width, horner, offset, &taps);
     UNROLLED
     for (int v = 0; v < VECTORS_FOR(2 * width); v++) {
-        const vector_mask cells = (lane_numbers() + v * LANES) >> 1;
+        const vector_mask cells = (lane_numbers() + (real_bits)v * LANES) >> 1;
         if (v / 2 < VECTORS_FOR((width + 1) / 2)) {
             row[v] = shuffle(taps.forwards[v / 2], taps.forwards[v / 2], cells & (LANES - 1));
             continue;
@@ -109,7 +109,7 @@ INLINE void to_window(int width, int shift, vector *row)
 {
     const vector zeros = {0};
     UNROLLED
-    for (int v = WINDOW_VECTORS(width) - 1; MAX_SHIFT && v >= 0; v--)
+    for (int v = WINDOW_VECTORS(width) - 1; v >= 0; v--)
         row[v] = slide(v > 0 ? row[v - 1] : zeros, v < VECTORS_FOR(2 * width) ? row[v] : zeros,
                        LANES - shift);
 }
@@ -121,9 +121,21 @@ INLINE void add_row(int vectors, const vector *row, real weight, real *cells)
         *(vector *)(cells + v * LANES) += row[v] * weight;
 }
 
+/* A longer row hides the cost of the loop around it, and unrolling that would only add code. */
+INLINE bool is_narrow(int width)
+{
+    return VECTORS_FOR(2 * width) <= 2;
+}
+
 INLINE void add_plane(int width, const vector *row, const real *weights, real *cells, int64_t pitch)
 {
-    UNROLLED
+    if (is_narrow(width)) {
+        UNROLLED
+        for (int64_t y = 0; y < width; y++)
+            add_row(WINDOW_VECTORS(width), row, weights[y], cells + y * pitch);
+        return;
+    }
+    ROLLED
     for (int y = 0; y < width; y++, cells += pitch)
         add_row(WINDOW_VECTORS(width), row, weights[y], cells);
 }
@@ -143,7 +155,8 @@ INLINE void spread_point(int width, const struct tiling *tiling, const real *hor
     }
     const int shift = (int)first & MAX_SHIFT;
     real *cells = patch + first - shift;
-    to_window(width, shift, row);
+    if (MAX_SHIFT > 0)
+        to_window(width, shift, row);
     real y_weights[NUFFT_MAX_WIDTH];
     weigh_column(width, horner, offsets[1], y_weights);
     if (tiling->dim == 2) {
@@ -186,19 +199,28 @@ INLINE int64_t spread(int width, const struct visit *shared, const char *record,
     return count;
 }
 
+INLINE void sum_row(int width, const real *cells, real weight, vector *sums)
+{
+    UNROLLED
+    for (int64_t v = 0; v < VECTORS_FOR(2 * width); v++)
+        sums[v] += *(const vector *)(cells + v * LANES) * weight;
+}
+
 INLINE void sum_plane(int width, const real *cells, int64_t pitch, const real *weights,
                       vector *sums)
 {
     UNROLLED
     for (int64_t v = 0; v < VECTORS_FOR(2 * width); v++)
         sums[v] = *(const vector *)(cells + v * LANES) * weights[0];
-    UNROLLED
-    for (int y = 1; y < width; y++) {
-        cells += pitch;
+    if (is_narrow(width)) {
         UNROLLED
-        for (int64_t v = 0; v < VECTORS_FOR(2 * width); v++)
-            sums[v] += *(const vector *)(cells + v * LANES) * weights[y];
+        for (int64_t y = 1; y < width; y++)
+            sum_row(width, cells + y * pitch, weights[y], sums);
+        return;
     }
+    ROLLED
+    for (int64_t y = 1; y < width; y++)
+        sum_row(width, cells + y * pitch, weights[y], sums);
 }
 
 /* Sums a point's cells over the slower axes, which leaves one row. */

@@ -38,11 +38,11 @@ void tiling_choose(const struct nufft_grid *grid, struct tiling *tiling)
     *tiling =
         (struct tiling){.patch_stride = {1}, .dim = grid->dim, .width = (int)grid->kernel.width};
     const int64_t cell_bytes = grid->single ? 8 : 16;
+    const int *bits = (grid->single ? SINGLE_TILE_BITS : DOUBLE_TILE_BITS)[grid->dim - 1];
     int64_t stride = 1;
     for (int axis = 0; axis < NUFFT_MAX_DIM; axis++) {
         const int64_t size = axis < grid->dim ? grid->size[grid->dim - 1 - axis] : 1;
-        tiling->tile_bits[axis] =
-            (grid->single ? SINGLE_TILE_BITS : DOUBLE_TILE_BITS)[grid->dim - 1][axis];
+        tiling->tile_bits[axis] = bits[axis];
         const int64_t side = INT64_C(1) << tiling->tile_bits[axis];
         tiling->size[axis] = size;
         tiling->stride[axis] = stride;
