@@ -23,7 +23,7 @@ from rafter import finufft
 from timing import geometric_mean, median_seconds, parse_arguments
 
 # The CPU has one in this many of the points and modes.
-CPU_SHRINK, QUICK_SHRINK = 8, 4096
+CPU_SHRINK, QUICK_SHRINK = 64, 4096
 CPU_REPEATS = 5
 CUFINUFFT_METHODS = (1, 2, 3)
 # The peer is only checked for doing the same job: in float32 it can be several percent wrong.

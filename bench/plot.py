@@ -47,7 +47,7 @@ def _panel(title: str, curves: Curves, x_name: str, y_name: str) -> Iterator[str
     yield _text(-(y.start + y.end) / 2, 18, y_name, more='transform="rotate(-90)"')
     for tick in x.ticks:
         yield f'<path d="M{x(tick)} {y.start}V{y.end}" stroke="#ddd"/>'
-        yield _text(x(tick), y.start + 16, f"{tick:.0e}".replace("e-0", "e-"))
+        yield _text(x(tick), y.start + 16, f"{tick:.0e}".replace("e-0", "e-").removesuffix("e+00"))
     for tick in y.ticks:
         yield f'<path d="M{x.start} {y(tick)}H{x.end}" stroke="#ddd"/>'
         yield _text(x.start - 6, y(tick) + 4, f"{tick:g}", "end")

@@ -2,6 +2,7 @@
 
 import inspect
 
+import numpy as np
 import pytest
 
 from nufft_support import Sum, error
@@ -9,8 +10,8 @@ from rafter import cufinufft, finufft
 
 FUNCTIONS = [f"nufft{dim}d{nufft_type}" for dim in (1, 2, 3) for nufft_type in (1, 2, 3)]
 METHODS = ["__init__", "setpts", "execute", "execute_adjoint"]
-# The peer's error can be a few times its tolerance, so it is asked for less.
-PEER_MARGIN = 10
+# The peer's own error, in tolerances.
+PEER_ERROR = 3
 
 each_transform = pytest.mark.parametrize(
     ("nufft_type", "dim", "dtype"),
@@ -31,7 +32,7 @@ def signature(function):
 def assert_agree(found, expected, case):
     assert (type(found), found.dtype) == (type(expected), expected.dtype)
     assert found.flags.c_contiguous
-    assert error(found, expected) <= case.most_error + PEER_MARGIN * case.eps
+    assert error(found, expected) <= case.most_error + PEER_ERROR * case.eps
 
 
 def test_finuffts_names_and_defaults_are_kept(peer):
@@ -92,13 +93,14 @@ def test_plans_agree(peer, random, nufft_type, dim, dtype, batch, options):
 
 
 @pytest.mark.parametrize("upsampfac", [2, 1.25])
-@pytest.mark.parametrize("nufft_type", [1, 2])
-def test_spreading_and_interpolating_alone_use_the_same_grid(peer, random, nufft_type, upsampfac):
-    """Each has its own kernel, so only its place and rough shape agree. Half a cell would show."""
-    case = Sum(random, nufft_type, 2)
-    case.modes = (40, 33)
-    if nufft_type == 2:
-        case.data = random.normal(size=case.modes) + 0j
-    options = {"eps": 1e-6, "spreadinterponly": 1, "upsampfac": upsampfac, "nthreads": 1}
-    own, real = (case.call(module, **options) for module in (finufft, peer))
-    assert error(own, real) < 0.15
+def test_spreading_and_interpolating_alone_use_the_same_grid(peer, upsampfac):
+    """Each has its own kernel, so what must agree is the cell that the kernel is centred on."""
+    x, y, cells = np.array([0.7]), np.array([-1.1]), np.indices((40, 33)) + 0j
+    options = {"spreadinterponly": 1, "upsampfac": upsampfac, "nthreads": 1}
+
+    def centres(module):
+        grid = module.nufft2d1(x, y, np.ones(1, complex), cells.shape[1:], **options)
+        read = module.nufft2d2(x, y, cells, **options)[:, 0]
+        return np.array([(cells * grid).sum((1, 2)), read]) / grid.sum()
+
+    np.testing.assert_allclose(centres(finufft), centres(peer), rtol=0, atol=1e-3)
