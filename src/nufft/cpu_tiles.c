@@ -19,8 +19,10 @@ enum {
 
 /* Patches fit in L1, or with three axes in L2. No side is less than the kernel's width less one,
  * no tile has more than TILE_BLOCKS blocks, and a tag can name any cell of a patch. */
-static const int SINGLE_TILE_BITS[NUFFT_MAX_DIM][NUFFT_MAX_DIM] = {{10}, {6, 5}, {5, 4, 4}};
-static const int DOUBLE_TILE_BITS[NUFFT_MAX_DIM][NUFFT_MAX_DIM] = {{10}, {5, 5}, {4, 4, 4}};
+static const struct tile_shape {
+    int bits[NUFFT_MAX_DIM];
+} single_shapes[] = {{{10}}, {{6, 5}}, {{5, 4, 4}}},
+  double_shapes[] = {{{10}}, {{5, 5}}, {{4, 4, 4}}};
 
 static int64_t padded(int64_t cells, int64_t cell_bytes)
 {
@@ -38,11 +40,12 @@ void tiling_choose(const struct nufft_grid *grid, struct tiling *tiling)
     *tiling =
         (struct tiling){.patch_stride = {1}, .dim = grid->dim, .width = (int)grid->kernel.width};
     const int64_t cell_bytes = grid->single ? 8 : 16;
-    const int *bits = (grid->single ? SINGLE_TILE_BITS : DOUBLE_TILE_BITS)[grid->dim - 1];
+    const struct tile_shape shape =
+        grid->single ? single_shapes[grid->dim - 1] : double_shapes[grid->dim - 1];
     int64_t stride = 1;
     for (int axis = 0; axis < NUFFT_MAX_DIM; axis++) {
         const int64_t size = axis < grid->dim ? grid->size[grid->dim - 1 - axis] : 1;
-        tiling->tile_bits[axis] = bits[axis];
+        tiling->tile_bits[axis] = shape.bits[axis];
         const int64_t side = INT64_C(1) << tiling->tile_bits[axis];
         tiling->size[axis] = size;
         tiling->stride[axis] = stride;
