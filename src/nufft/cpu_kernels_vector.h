@@ -6,8 +6,13 @@
 #include <stdint.h>
 
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
 #define ROLLED _Pragma("GCC unroll 1")
+/* With a check on each access, the unrolled kernels take minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLLED ROLLED
+#else
+#define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 /* Rows are short, and would waste more of a wider vector than it gains. */
 #if defined(__AVX2__)
