@@ -66,6 +66,7 @@ SWEEP(many_points_are_within_tolerance_however_they_crowd)
 SWEEP(mode_zero_of_a_parabola_is_its_mean)
 {
     enum { POINTS = 1 << 17, MODES = 1 << 14 };
+    const double count = POINTS;
     for (int single = 0; single < 2; single++) {
         struct transform t = transform_draw((struct nufft_case){1,
                                                                 1,
@@ -76,13 +77,13 @@ SWEEP(mode_zero_of_a_parabola_is_its_mean)
                                                                 .samples = 1});
         struct trial trial = trial_blank(&t, false);
         for (int j = 0; j < POINTS; j++) {
-            const double x = M_PI * j / POINTS;
+            const double x = M_PI * j / count;
             t.points.coordinates[0][j] = x;
             trial.values[j] = (float)(x * x);
         }
         transform_plan(&t);
         trial.places[0] = MODES / 2;
-        trial.sums[0] = M_PI * M_PI / 3 * (POINTS - 1.5 + 0.5 / POINTS);
+        trial.sums[0] = M_PI * M_PI / 3 * (count - 1.5 + 0.5 / count);
         check_trial(&t, &trial);
         trial_free(&trial);
         transform_free(&t);
@@ -119,7 +120,7 @@ static void check_equal_strengths(struct nufft_case spec, int64_t distinct)
         trial.values[j] = strength;
     trial_solve(&t, &trial);
     for (int64_t i = 0; i < trial.place_count; i++)
-        trial.sums[i] *= POINTS / (double)distinct;
+        trial.sums[i] *= (double)POINTS / (double)distinct;
     struct execution execution = execution_make(&t, &trial);
     execution.in.view.shape[0] = POINTS;
     execution.in.view.strides[0] = 0;

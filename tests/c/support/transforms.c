@@ -77,7 +77,7 @@ void name_nufft_case(const struct nufft_case *spec)
 {
     name_case("type %d, %dD, %s, tolerance %g, sign %d", spec->type, spec->dim,
               spec->single ? "single" : "double", spec->tolerance, spec->sign);
-    for (int axis = 0; axis < spec->dim && spec->type != 3; axis++)
+    for (int axis = 0; axis < min64(spec->dim, 3) && spec->type != 3; axis++)
         extend_case_name("%s%" PRId64, axis ? " x " : ", modes ", spec->modes[axis]);
     name_cloud("points", &spec->points);
     if (spec->type == 3)

@@ -18,7 +18,7 @@ static struct array data_make(const struct nufft_case *spec, const struct sites 
     int64_t rank = spec->batch != 0;
     if (sites->coordinates[0])
         shape[rank++] = sites->count;
-    for (int axis = 0; axis < sites->dim && !sites->coordinates[0]; axis++)
+    for (int axis = 0; axis < min64(sites->dim, 3) && !sites->coordinates[0]; axis++)
         shape[rank++] = sites->modes[axis];
     struct array array = array_make(dtype, rank, shape, spec->layout & ~MISALIGNED);
     if (spec->layout & MISALIGNED && test_device == RAFTER_CPU)
