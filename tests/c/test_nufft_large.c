@@ -4,6 +4,13 @@
 #include <math.h>
 #include <string.h>
 
+/* ASan makes spreading many times slower, and more points would take it through no other code. */
+#ifdef __SANITIZE_ADDRESS__
+enum { CROWD = 500000 };
+#else
+enum { CROWD = 10000000 };
+#endif
+
 SWEEP(a_single_precision_grid_may_be_longer_than_a_float_can_count)
 {
     skip_slower_cpu_paths();
@@ -110,24 +117,23 @@ static void repeat_array(struct array *array, int64_t count)
 /* The points repeat a few, so the right sums are a multiple of those few's. */
 static void check_equal_strengths(struct nufft_case spec, int64_t distinct)
 {
-    enum { POINTS = 10000000 };
     const float strength = 0.1F;
     spec.points = (struct cloud_spec){distinct, ONE_CELL, .center = 0.7};
     struct transform t = transform_make(spec);
-    extend_case_name(", repeated to 10^7");
+    extend_case_name(", repeated to %d", CROWD);
     struct trial trial = trial_blank(&t, false);
     for (int64_t j = 0; j < distinct; j++)
         trial.values[j] = strength;
     trial_solve(&t, &trial);
     for (int64_t i = 0; i < trial.place_count; i++)
-        trial.sums[i] *= (double)POINTS / (double)distinct;
+        trial.sums[i] *= (double)CROWD / (double)distinct;
     struct execution execution = execution_make(&t, &trial);
-    execution.in.view.shape[0] = POINTS;
+    execution.in.view.shape[0] = CROWD;
     execution.in.view.strides[0] = 0;
 
     struct coordinates coordinates = coordinates_make(&t);
     for (int axis = 0; axis < spec.dim; axis++)
-        repeat_array(&coordinates.points[axis], POINTS);
+        repeat_array(&coordinates.points[axis], CROWD);
     const rafter_nufft_set_points_args points = set_points_args_of(&coordinates);
     assert_done(rafter_nufft_set_points(test_queue, t.plan, &points));
     coordinates_free(&coordinates);
