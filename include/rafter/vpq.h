@@ -168,7 +168,8 @@ typedef struct rafter_vpq_search_args {
 
 /* Finds each query's k nearest decoded rows, among those whose centres are its n_probes nearest.
  * They come nearest first, and equal scores in the order that the rows were added. A missing result
- * has id -1, and the score FLT_MAX for L2 or -FLT_MAX otherwise. */
+ * has id -1, and the score FLT_MAX for L2 or -FLT_MAX otherwise. If more than 16 rows tie for the
+ * last places, within float32's rounding, a GPU may return any of them. */
 RAFTER_API rafter_status rafter_vpq_search(const rafter_queue *queue, const rafter_vpq *vpq,
                                            const rafter_vpq_search_args *args);
 
