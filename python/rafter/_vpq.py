@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from typing import Any, NamedTuple, NoReturn, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from . import _native
 from ._arguments import flag, integer, optional
@@ -19,6 +19,7 @@ from ._vpq_arguments import (
     metric_code,
     parameters,
     sampled_vectors,
+    usable_devices,
     vectors,
 )
 
@@ -74,6 +75,9 @@ class VPQ:
     `encode` and `decode` of GPU arrays do not wait, so their errors come later (see `check`), and
     a CUDA graph can capture them: keep the quantiser for as long as the graph. Every other call
     waits for its work. Several threads may use a quantiser at once.
+
+    A pickle or a copy holds the rows and ids too. It comes back on the same device, or if that GPU
+    is not there, on the one that None chooses.
     """
 
     __slots__ = ("__weakref__", "_handle", "_info")
@@ -297,6 +301,29 @@ class VPQ:
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         return f"<rafter.VPQ with {len(self)} rows: {settings}>"
 
-    def __reduce__(self) -> NoReturn:
-        # A shallow copy would otherwise share its rows with the original.
-        raise TypeError("a VPQ cannot be pickled or copied: use save and load")
+    def __getstate__(self) -> dict[str, Any]:
+        # Another thread may add rows between the two reads.
+        codes = self.codes
+        ids = self._read("ids", (len(codes),), "int64")
+        are_positions = (ids == importlib.import_module("numpy").arange(len(ids))).all()
+        return {
+            "settings": settings_of(self),
+            "device": self.device,
+            "rows": (codes, None if are_positions else ids),
+            "attributes": getattr(self, "__dict__", {}),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        device = state["device"]
+        # Looking for GPUs loads the driver, which a quantiser of the CPU has no need of.
+        is_here = device == "cpu" or device in usable_devices()
+        VPQ.__init__(self, **state["settings"], device=device if is_here else None)
+        VPQ.add_codes(self, *state["rows"])
+        if state["attributes"]:
+            vars(self).update(state["attributes"])
+
+
+def settings_of(quantiser: VPQ) -> dict[str, Any]:
+    """The arguments that make the same quantiser, with no rows, on any device."""
+    names = ("centers", "codebooks", "pq_dim", "metric")
+    return {name: getattr(quantiser, name) for name in names}

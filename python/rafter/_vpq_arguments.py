@@ -109,13 +109,18 @@ def host_ids(ids: Any) -> _native._Views | None:
     return Operand(signed, "ids").views
 
 
+def usable_devices() -> list[str]:
+    """The GPUs that are new enough, then the CPU."""
+    gpus = [d.id for d in devices() if (d.compute_capability or (0, 0)) >= _OLDEST_CAPABILITY]
+    return [*gpus, "cpu"]
+
+
 def choose_device(device: object, *operands: Operand) -> int:
     if device is None:
         for operand in operands:
             if operand.device != _native.CPU:
                 return operand.device
-        usable = (d for d in devices() if (d.compute_capability or (0, 0)) >= _OLDEST_CAPABILITY)
-        device = next(usable, "cpu")
+        device = usable_devices()[0]
     return _native.find_device(str(device))
 
 

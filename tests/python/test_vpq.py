@@ -1,8 +1,6 @@
 """rafter.VPQ on each kind of array."""
 
-import copy
 import os
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -223,12 +221,6 @@ def test_batches_keep_their_ids_through_a_file(kind, quantiser, x, tmp_path):
         assert_array_equal(index.codebooks, quantiser.codebooks)
         assert_array_equal(index.search(x, 1, refine=x)[1][:, 0], ids)
     assert os.listdir(tmp_path) == ["é.vpq"]
-
-
-def test_it_is_neither_copied_nor_pickled(x):
-    for duplicate in (copy.copy, copy.deepcopy, pickle.dumps):
-        with pytest.raises(TypeError, match="use save and load"):
-            duplicate(small(x))
 
 
 def test_threads_add_and_search_at_once(device, x):
