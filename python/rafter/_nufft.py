@@ -17,6 +17,7 @@ from ._arguments import type_name
 from ._devices import device_id
 from ._frameworks import Framework, framework_of
 from ._nufft_arrays import POINTS, TARGETS, Shape
+from ._nufft_pickling import Packed, pack
 from ._queues import queue_for
 
 # How the library's messages name its arguments.
@@ -53,6 +54,8 @@ class _State(NamedTuple):
     device: int
     shapes: tuple[Shape, Shape] | None
     """Of one transform's input and output, once there are points."""
+    points: Mapping[str, Any] = {}
+    """A copy of the coordinates, for pickling: the library keeps them only sorted and folded."""
 
 
 def _renamed(error: ValueError, names: Mapping[str, str]) -> ValueError:
@@ -104,7 +107,7 @@ class BasePlan:
     @property
     def info(self) -> Info:
         """The tolerance that is met, the memory, and the grid. The peers have no such thing."""
-        handle, device, shapes = self._state or self._make_early()
+        handle, device, shapes, points = self._state or self._make_early()
         tolerance, upsampling, grid, held, scratch, width, fft = _native.nufft_describe(handle)
         if shapes:
             double, batches = self._transform.is_double, [(self._n_trans, *one) for one in shapes]
@@ -114,7 +117,7 @@ class BasePlan:
         return Info(
             device=device_id(device),
             tolerance=tolerance,
-            plan_bytes=held,
+            plan_bytes=held + sum(array.nbytes for array in points.values()),
             scratch_bytes=scratch,
             grid=grid[: self.dim],
             upsampling=upsampling,
@@ -140,7 +143,9 @@ class BasePlan:
         framework = framework_of(x)
         given = {"x": x, "y": y, "z": z, "s": s, "t": t, "u": u}
         with _on_stream(self._placement, framework, x):
-            self._set_points(framework, arrays.coordinates(framework, given, self.type, self.dim))
+            named = arrays.coordinates(framework, given, self.type, self.dim)
+            copies = {name: framework.copied(array) for name, array in named.items()}
+            self._set_points(framework, copies, keep=True)
 
     def execute(self, data: Any, out: Any = None) -> Any:
         """Transform `data`, and return `out`, or else a new array of the same kind.
@@ -154,6 +159,21 @@ class BasePlan:
     def execute_adjoint(self, data: Any, out: Any = None) -> Any:
         """Apply the conjugate transpose of `execute`, whose shapes it exchanges."""
         return self._execute("data", data, out, adjoint=True)
+
+    def __getstate__(self) -> tuple[dict[str, Any], Packed | None]:
+        state = self._state
+        packed = pack(state.points, state.device) if state and state.points else None
+        return vars(self) | {"_state": None}, packed
+
+    def __setstate__(self, state: tuple[dict[str, Any], Packed | None]) -> None:
+        """The points go back to their GPU if it is here, and otherwise to the CPU."""
+        attributes, packed = state
+        vars(self).update(attributes)
+        if packed and packed.has_gpu():
+            BasePlan.setpts(self, **packed.on_gpu())
+        elif packed:
+            self._placement = options.Placement(None, None)
+            BasePlan.setpts(self, **packed.points)
 
     def _make_early(self) -> _State:
         """Before any points have said where: on the CPU, unless an option names a GPU."""
@@ -169,7 +189,7 @@ class BasePlan:
         if stream is not None and device == _native.CPU:
             raise ValueError("x is on cpu, but gpu_stream asks for a GPU")
 
-    def _set_points(self, framework: Framework, named: dict[str, Any]) -> None:
+    def _set_points(self, framework: Framework, named: dict[str, Any], keep: bool = False) -> None:
         views = framework.views(arrays.of_one_type(framework, [*named.values()]), tuple(named))
         device, state = _native.first_device(views), self._state
         self._check_device(device)
@@ -185,7 +205,7 @@ class BasePlan:
         points = (len(named["x"]),)
         others = (len(named["s"]),) if self.type == 3 else self.n_modes
         shapes = (others, points) if self.type == 2 else (points, others)
-        self._state = _State(handle, device, shapes)
+        self._state = _State(handle, device, shapes, named if keep else {})
 
     def _execute(self, name: str, data: Any, out: Any, adjoint: bool) -> Any:
         state, framework, count = self._state, framework_of(data), self._n_trans

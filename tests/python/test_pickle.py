@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rafter import VPQ
+from nufft_support import Sum, error
+from rafter import VPQ, cufinufft, finufft
 
 DUPLICATES = {
     "copy": copy.copy,
@@ -127,3 +128,71 @@ def test_a_quantiser_of_an_absent_gpu_goes_to_the_default_device(x, saved):
     twin.__setstate__(quantiser.__getstate__() | {"device": "cuda:99"})
     assert twin.device == quantiser.device
     assert saved(twin) == saved(quantiser)
+
+
+@pytest.mark.parametrize("module", [finufft, cufinufft])
+@pytest.mark.parametrize(
+    ("nufft_type", "dim", "dtype"), [(1, 3, "complex64"), (2, 2, "complex128"), (3, 2, "complex64")]
+)
+def test_a_plan_comes_back_with_its_points(
+    nufft_kind, random, duplicate, module, nufft_type, dim, dtype
+):
+    case, put, get = Sum(random, nufft_type, dim, dtype, (2,)), nufft_kind.put, nufft_kind.get
+    plan = case.plan(module, put, isign=-1, modeord=1)
+    twin = duplicate(plan)
+    assert (type(twin), twin.info) == (module.Plan, plan.info)
+    assert error(get(twin.execute(put(case.data))), case.exact(-1, 1)) <= case.most_error
+    back = get(duplicate(twin).execute_adjoint(put(case.back)))
+    assert error(back, case.exact_adjoint(-1, 1)) <= case.most_error
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64", ">f8", "int32"])
+def test_a_plan_on_the_cpu_gives_the_same_bits_again(random, duplicate, dtype):
+    case, plan = Sum(random, 1, 1), finufft.Plan(1, 64, eps=1e-3, spreadinterponly=1, upsampfac=1.5)
+    plan.setpts(case.points[0].astype(dtype))
+    assert_array_equal(duplicate(plan).execute(case.data), plan.execute(case.data))
+
+
+def test_a_plan_is_pickled_with_the_points_that_it_took(nufft_kind, random, duplicate):
+    case, put = Sum(random, 2, 1), nufft_kind.put
+    plan, x = finufft.Plan(2, case.modes, eps=case.eps), put(case.points[0])
+    plan.setpts(put([1.0]))
+    plan.setpts(x)
+    x[3] = np.nan
+    with pytest.raises(ValueError, match="NaN"):
+        plan.setpts(x)
+    found = nufft_kind.get(duplicate(plan).execute(put(case.data)))
+    assert error(found, case.exact()) <= case.most_error
+
+
+def test_a_duplicate_has_its_own_points(random, duplicate):
+    case = Sum(random, 2, 1)
+    plan = case.plan(finufft)
+    duplicate(plan).setpts(case.points[0] + 1)
+    assert error(plan.execute(case.data), case.exact()) <= case.most_error
+
+
+@pytest.mark.parametrize("module", [finufft, cufinufft])
+def test_a_plan_without_points_takes_them_later(duplicate, module):
+    twin = duplicate(module.Plan(1, 4))
+    with pytest.raises(RuntimeError, match="call setpts first"):
+        twin.execute([])
+    twin.setpts(np.zeros(0))
+    assert_array_equal(duplicate(twin).execute(np.zeros(0, "complex64")), np.zeros(4))
+
+
+def test_a_plan_opens_where_there_is_no_gpu(nufft_kind, random, without_gpus):
+    case = Sum(random, 3, 2)
+    options = {"gpu_device_id": 0, "gpu_stream": 0} if nufft_kind.device == "cuda" else {}
+    plan = case.plan(cufinufft, nufft_kind.put, **options)
+    assert error(without_gpus(plan, "execute", case.data), case.exact()) <= case.most_error
+
+
+def test_a_copy_keeps_gpu_stream_and_a_pickle_does_not():
+    plan = cufinufft.Plan(1, 4, gpu_stream=1234)
+    for twin in (copy.copy(plan), copy.deepcopy(plan)):
+        with pytest.raises(ValueError, match="gpu_stream asks for a GPU"):
+            twin.setpts([0.0])
+    twin = pickle.loads(pickle.dumps(plan))
+    twin.setpts([0.0])
+    assert twin.info.device == "cpu"
