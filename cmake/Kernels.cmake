@@ -13,13 +13,17 @@ if(RAFTER_GPU AND RAFTER_KERNEL_DIR)
   set(kernel_dir ${RAFTER_KERNEL_DIR})
 elseif(RAFTER_GPU)
   if(NOT RAFTER_NVCC)
-    execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/find-nvcc.sh
+    execute_process(COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/find-nvcc.sh ${Python_EXECUTABLE}
                     OUTPUT_VARIABLE RAFTER_NVCC OUTPUT_STRIP_TRAILING_WHITESPACE)
   endif()
   execute_process(COMMAND "${RAFTER_NVCC}" --version OUTPUT_VARIABLE banner ERROR_QUIET)
   if(banner MATCHES "release ([0-9]+)" AND CMAKE_MATCH_1 GREATER_EQUAL 13)
     set(kernel_dir ${PROJECT_BINARY_DIR}/kernels)
     file(MAKE_DIRECTORY ${kernel_dir})
+    message(STATUS "The kernels are compiled by ${RAFTER_NVCC}")
+  elseif(SKBUILD) # pip would hide a warning.
+    message(FATAL_ERROR "nvcc 13 or later was not found. Install scripts/nvcc-requirements.txt, or "
+                        "for the CPU alone give pip --config-settings cmake.define.RAFTER_GPU=OFF")
   else()
     message(WARNING "nvcc 13 or later was not found, so this build is CPU-only")
   endif()

@@ -11,9 +11,8 @@ target_compile_options(rafter_native PRIVATE -Wno-unused-parameter)
 set_target_properties(rafter_native PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so)
 
 if(SKBUILD)
-  set_target_properties(rafter_native rafter_cli PROPERTIES INSTALL_RPATH "$ORIGIN")
-  install(TARGETS rafter rafter_native rafter_cli
-          LIBRARY DESTINATION rafter RUNTIME DESTINATION rafter)
+  set_target_properties(rafter_native PROPERTIES INSTALL_RPATH "$ORIGIN")
+  install(TARGETS rafter_native DESTINATION rafter)
   return()
 endif()
 

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc]
+# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc] [--wheel]
 #
 # System packages come from apt, and Python's go into .venv. nvcc comes from
 # NVIDIA's pip packages, if there is an NVIDIA driver (or --nvcc) and no CUDA 13 toolkit.
@@ -38,15 +38,16 @@ fi
 
 [ -x .venv/bin/pip ] || python3 -m venv .venv
 install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
-install numpy pytest ml_dtypes
+install numpy pytest ml_dtypes scikit-learn matplotlib
+if [[ $options == *" --wheel "* ]]; then
+    install build auditwheel patchelf
+fi
 if [[ $options == *" --lint "* ]]; then
     install ruff==0.17.8 mypy==2.5.0
 fi
 
 has_driver() { has_library libcuda.so.1; }
 if [ -z "$(scripts/find-nvcc.sh)" ] && { [[ $options == *" --nvcc "* ]] || has_driver; }; then
-    # All of 13.0: a driver cannot load PTX that is newer than itself.
     echo "Installing nvcc"
-    install 'nvidia-cuda-nvcc==13.0.*' 'nvidia-nvvm==13.0.*' 'nvidia-cuda-crt==13.0.*' \
-        'nvidia-cuda-runtime==13.0.*' 'nvidia-cuda-cccl==13.0.*'
+    install --requirement scripts/nvcc-requirements.txt
 fi
