@@ -51,3 +51,11 @@ def test_the_digits_are_compressed_and_found(run, root, device):
     assert 85 < recall < refined_recall
     assert refined_recall > 97
     assert min(read, refined_read) > 90
+
+
+def test_a_network_of_addmms_learns_the_digits(run, root):
+    pytest.importorskip("sklearn")
+    text = run(sys.executable, root / "examples/classifier.py").stdout
+    trained, held_out = map(float, re.findall(r"([\d.]+)%", text))
+    assert trained > 98
+    assert held_out > 88
