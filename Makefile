@@ -2,14 +2,18 @@
 
 BUILD ?= build
 CMAKE_FLAGS ?=
+KERNELS ?=
+WHEEL ?= dist/rafter_kernels-*.whl
 PYTHON ?= $(shell [ -x .venv/bin/python ] && echo $(CURDIR)/.venv/bin/python || echo python3)
 
-.PHONY: run test test-gpu sanitize-gpu build setup compile compile-unless-moved lint clean
+.PHONY: run test test-gpu sanitize-gpu wheel test-wheel-gpu lint clean
+.PHONY: build setup compile compile-unless-moved
 .NOTPARALLEL:
 
 run: build
 	$(BUILD)/rafter info
 	$(BUILD)/rafter bench --quick
+	PYTHONPATH=$(BUILD)/python $(PYTHON) scripts/run_examples.py $(BUILD)
 
 test: build
 	scripts/test.sh $(BUILD) $(PYTHON)
@@ -19,6 +23,13 @@ test-gpu: compile-unless-moved
 
 sanitize-gpu: compile-unless-moved
 	scripts/sanitize-gpu.sh $(BUILD)
+
+wheel:
+	scripts/setup.sh --wheel
+	scripts/build-wheel.sh dist $(KERNELS)
+
+test-wheel-gpu:
+	scripts/test-wheel.sh --gpu $(WHEEL) $(PYTHON)
 
 lint: build
 	scripts/setup.sh --lint

@@ -8,6 +8,7 @@ sources '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet
 .venv/bin/mypy
+PYTHONPATH=$build/python .venv/bin/python -m mypy.stubtest rafter._native
 
 sources '*.c' | xargs -P "$(nproc)" -n 4 clang-tidy-22 --quiet -p "$build" 2>&1 |
     { grep -v 'Processing file' || true; }
