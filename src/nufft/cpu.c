@@ -77,7 +77,8 @@ static rafter_status open_grid(const rafter_queue *queue, const struct nufft_gri
                                              ? CPU_TABLE_FOR(nufft_single_kernels, queue->cpu_path)
                                              : CPU_TABLE_FOR(nufft_double_kernels, queue->cpu_path),
                               .places = CPU_TABLE_FOR(nufft_place_kernels, queue->cpu_path),
-                              .cell_bytes = design->single ? 8 : 16};
+                              .cell_bytes = design->single ? 8 : 16,
+                              .stage_points = pass_stage_points(design)};
     tiling_choose(design, &grid->tiling);
     grid->bytes = grid->tiling.size[2] * grid->tiling.stride[2] * grid->cell_bytes;
     rafter_status status = make_tables(grid);

@@ -12,6 +12,7 @@ struct cpu_grid {
     struct tiling tiling;
     int64_t cell_bytes, bytes; /* Of one cell, and of all of them with their padding. */
     struct fft *fft;           /* NULL if it only spreads. */
+    uint16_t stage_points;     /* That a block sums before it is moved to the totals. */
     /* In the plan's precision: the kernel's polynomials, then the corrections as k rises. */
     void *horner, *corrections[NUFFT_MAX_DIM];
 };
@@ -68,6 +69,8 @@ struct pass {
     int threads;
     char *scratch;
 };
+
+uint16_t pass_stage_points(const struct nufft_grid *grid);
 
 /* What a pass takes, as the bytes that parallel_for could move meanwhile. */
 int64_t pass_work(const struct cpu_points *points);

@@ -113,8 +113,9 @@ struct nufft_cpu_kernels {
     /* Writes each point's record to the next place of its tile. */
     void (*file)(const struct strip *, int dim, bool weighted, int64_t *next, char *records);
     void (*read_patch)(const struct tiling *, const struct box *, const void *cells, void *patch);
-    /* These two leave zeros in the patch: it is added to the grid, or a box of it to totals. */
+    /* Adds the patch to the grid, and leaves zeros in it. */
     void (*add_patch)(const struct tiling *, const struct box *, void *patch, void *cells);
+    /* Moves a box of the patch to totals. A patch of doubles keeps what the totals round off. */
     void (*bank)(const struct tiling *, const struct box *, void *patch, double *totals);
     void (*add_totals)(const double *totals, int64_t cells, void *patch);
     /* to[i] = from[i] * factors[i] * gain, which may be in place. */

@@ -109,8 +109,9 @@ static void bank(const struct tiling *tiling, const struct box *box, void *patch
             real *restrict from = (real *)patch + first;
             double *restrict to = totals + first;
             for (int64_t i = 0; i < count; i++) {
-                to[i] += from[i];
-                from[i] = 0;
+                const double total = to[i] + from[i];
+                from[i] = sizeof(real) < sizeof total ? 0 : (real)(from[i] - (total - to[i]));
+                to[i] = total;
             }
         }
 }

@@ -5,6 +5,7 @@
  * each cell's sum has one order. A crowded tile's tasks run side by side, and only add in turn. */
 #include "core/arith.h"
 #include "core/threads.h"
+#include "nufft/accuracy.h"
 #include "nufft/cpu.h"
 
 #include <sched.h>
@@ -14,8 +15,8 @@
 enum {
     /* A long sum of like terms rounds the same way each time. So after this many points, a block's
      * cells are moved to totals in double precision. */
-    SINGLE_STAGE_POINTS = 64,
-    DOUBLE_STAGE_POINTS = 1024,
+    SHORT_STAGE_POINTS = 64,
+    LONG_STAGE_POINTS = 1024,
     POINT_WORK = 32, /* Besides its cells, as bytes that could be moved meanwhile. */
 };
 
@@ -69,6 +70,15 @@ int64_t pass_scratch_bytes(const struct cpu_points *points, int threads)
            workers_for(points, threads) * (patch_bytes(points->grid) + totals_bytes(points->grid));
 }
 
+/* A stage may be long only if its rounding is small beside the kernel's error. */
+uint16_t pass_stage_points(const struct nufft_grid *grid)
+{
+    const double error = nufft_error((int)grid->kernel.width, grid->kernel.upsampling, grid->type,
+                                     grid->dim, grid->single);
+    const bool tight = grid->single || error < (double)LONG_STAGE_POINTS * 0x1p-53;
+    return tight ? SHORT_STAGE_POINTS : LONG_STAGE_POINTS;
+}
+
 static const char *records_of(const struct cpu_points *points, const struct task *task)
 {
     return points->records + task->first * points->record_bytes;
@@ -79,7 +89,7 @@ static void spread_task(const struct crew *crew, const struct task *task, const 
 {
     const struct cpu_points *points = crew->pass->points;
     const struct cpu_grid *grid = points->grid;
-    const uint16_t stage = grid->grid->single ? SINGLE_STAGE_POINTS : DOUBLE_STAGE_POINTS;
+    const uint16_t stage = grid->stage_points;
     uint16_t room[TILE_BLOCKS];
     for (int block = 0; block < TILE_BLOCKS; block++)
         room[block] = stage;

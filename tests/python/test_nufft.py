@@ -205,6 +205,19 @@ def test_too_tight_a_tolerance_runs_at_the_best_there_is(random, eps):
     assert error(plan.execute(case.data), case.exact()) <= 2 * plan.info.tolerance
 
 
+@each_dtype
+@pytest.mark.parametrize("count", [1000, 300_000])
+@pytest.mark.parametrize("dim", [1, 2])
+def test_the_best_tolerance_is_met_by_equal_strengths_at_one_point(random, dtype, count, dim):
+    for _ in range(4):
+        point, strength = random.uniform(-3, 3, dim), normal(random, 1, dtype)
+        plan = finufft.Plan(1, (4,) * dim, eps=0, dtype=dtype)
+        plan.setpts(*np.repeat(point[:, None], count, axis=1))
+        waves = np.exp(1j * np.tensordot(point, np.indices(plan.n_modes) - 2, 1))
+        found = plan.execute(strength.repeat(count))
+        assert error(found, waves * strength * count) <= 2 * plan.info.tolerance
+
+
 def test_threads_share_a_plan(random):
     case = Sum(random, 1, 3)
     plan = case.plan(finufft)
