@@ -74,12 +74,26 @@ static PyObject *set_points(PyObject *module, PyObject *arguments)
     return none_or_raise(WITHOUT_GIL(rafter_nufft_set_points(queue, plan, &args)));
 }
 
+/* Since the scratch was sized, another thread may have set points that need more. The library then
+ * finds its own. A call that was refused for any other cause is refused again. */
+static rafter_status execute_with_scratch(const rafter_queue *queue, const rafter_nufft *plan,
+                                          rafter_nufft_execute_args args)
+{
+    const rafter_status status = rafter_nufft_execute(queue, plan, &args);
+    if (status != RAFTER_ERROR_ARGUMENT)
+        return status;
+    args.scratch = NULL;
+    args.scratch_bytes = 0;
+    return rafter_nufft_execute(queue, plan, &args);
+}
+
 /* A call that was given no scratch is run if it needs none. */
 static rafter_status execute_or_ask(const rafter_queue *queue, const rafter_nufft *plan,
                                     const rafter_nufft_execute_args *args, size_t *wanted)
 {
-    const rafter_status status =
-        args->scratch ? RAFTER_OK : rafter_nufft_execute_scratch(queue, plan, args, wanted);
+    if (args->scratch)
+        return execute_with_scratch(queue, plan, *args);
+    const rafter_status status = rafter_nufft_execute_scratch(queue, plan, args, wanted);
     return status != RAFTER_OK || *wanted > 0 ? status : rafter_nufft_execute(queue, plan, args);
 }
 

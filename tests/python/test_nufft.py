@@ -10,6 +10,7 @@ import pytest
 import rafter
 from nufft_support import POINTS, Sum, error, normal
 from rafter import cufinufft, finufft
+from rafter._frameworks import framework_of
 
 each_module = pytest.mark.parametrize("module", [finufft, cufinufft], ids=["finufft", "cufinufft"])
 each_type = pytest.mark.parametrize("nufft_type", [1, 2, 3])
@@ -230,6 +231,23 @@ def test_threads_share_a_plan(random):
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(work, range(1, 33)):
             assert error(found, case.exact()) <= case.most_error
+
+
+def test_new_points_may_outgrow_the_scratch_of_a_call_under_way(nufft_kind, random, monkeypatch):
+    """As if another thread set them just as the scratch was being allocated."""
+    case, put = Sum(random, 3, 1), nufft_kind.put
+    plan, data = case.plan(finufft, put), put(case.data)
+    case.points = [case.points[0] * 1000]
+    framework = framework_of(data)
+    allocate = framework.scratch
+
+    def interrupted(beside, count):
+        plan.setpts(put(case.points[0]), s=put(case.targets[0]))
+        assert plan.info.scratch_bytes > count
+        return allocate(beside, count)
+
+    monkeypatch.setattr(framework, "scratch", interrupted)
+    assert error(nufft_kind.get(plan.execute(data)), case.exact()) <= case.most_error
 
 
 def test_a_plan_keeps_no_array_alive(random):
