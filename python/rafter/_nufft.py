@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 from . import _native
 from . import _nufft_arrays as arrays
 from . import _nufft_options as options
-from ._arguments import type_name
 from ._devices import device_id
 from ._frameworks import Framework, framework_of
 from ._nufft_arrays import POINTS, TARGETS, Shape
@@ -271,7 +270,7 @@ def once(
     n_modes: Any = None,
     targets: tuple[Any, ...] = (),
 ) -> Any:
-    """One transform or batch, in double precision if any input is. `values` has its name."""
+    """One transform or batch, in the precision of its inputs. `values` has its name."""
     (name, data), dim, framework = values, len(points), framework_of(points[0])
     coordinates = dict(zip(POINTS, points, strict=False)) | dict(
         zip(TARGETS, targets, strict=False)
@@ -285,7 +284,7 @@ def once(
         else:
             modes = _wanted_modes(framework, n_modes, out, dim) if nufft_type == 1 else (1,) * dim
         batch = arrays.batch_of(name, data, modes if nufft_type == 2 else (len(named["x"]),), None)
-        double = any(type_name(array) in arrays.DOUBLE_TYPES for array in (data, *named.values()))
+        double = arrays.call_for_double(data, *named.values())
         transform = options.transform(nufft_type, modes, eps, isign, double, given)
         plan = BasePlan(transform, math.prod(batch), placement)
         plan._set_points(framework, named)

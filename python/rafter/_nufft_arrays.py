@@ -12,9 +12,10 @@ from ._frameworks import Framework
 Shape = tuple[int, ...]
 
 POINTS, TARGETS = "xyz", "stu"
-DOUBLE_TYPES = {"float64", "complex128"}
 
-_REAL_TYPES = INTEGER_TYPES | {"bool", "float16", "bfloat16", "float32", "float64"}
+_DOUBLE_TYPES = {"float64", "complex128"}
+_WHOLE_TYPES = INTEGER_TYPES | {"bool"}
+_REAL_TYPES = _WHOLE_TYPES | {"float16", "bfloat16", "float32", "float64"}
 _COMPLEX_TYPES = {"complex32", "complex64", "complex128"}
 
 
@@ -56,6 +57,12 @@ def _check_vector(name: str, array: Any, first_name: str, first: Any) -> None:
         raise ValueError(f"{name} has {len(array)} values, but {first_name} has {len(first)}")
 
 
+def call_for_double(*arrays: Any) -> bool:
+    """Integers take the precision of the other arrays, and are double if there are none."""
+    inexact = set(map(type_name, arrays)) - _WHOLE_TYPES
+    return not inexact or not inexact.isdisjoint(_DOUBLE_TYPES)
+
+
 def of_one_type(framework: Framework, arrays: list[Any]) -> list[Any]:
     """Coordinates are never rounded, whatever the plan's precision."""
     if all(type_name(array) == "float32" for array in arrays):
@@ -71,7 +78,7 @@ def _as_complex(framework: Framework, name: str, array: Any, dtype: str) -> Any:
     found = type_name(array)
     if found not in _REAL_TYPES and found not in _COMPLEX_TYPES:
         raise TypeError(f"{name} is {found}, but it must be {dtype}")
-    if found in DOUBLE_TYPES and dtype not in DOUBLE_TYPES:
+    if found in _DOUBLE_TYPES and dtype not in _DOUBLE_TYPES:
         raise TypeError(
             f"{name} is {found}, but the plan is {dtype}: convert it, or make the plan with "
             "dtype='complex128'"

@@ -73,15 +73,19 @@ def mode_counts(name: str, value: Any, dim: int | None = None) -> tuple[int, ...
     return (_count(name, value),) * (dim or 1)
 
 
+def _whole(value: Any) -> Any:
+    """FINUFFT's plans take 1e6 for a million, in any type of float."""
+    number = value.item() if getattr(value, "ndim", None) == 0 else value
+    return int(number) if isinstance(number, float) and number.is_integer() else value
+
+
 def _count(name: str, value: Any) -> int:
-    """FINUFFT's plans take 1e6 for a million."""
-    is_whole = isinstance(value, float) and value.is_integer()
-    return integer(name, int(value) if is_whole else value, 0)
+    return integer(name, _whole(value), 0)
 
 
 def _dimensions(name: str, value: Any) -> int:
     try:
-        dim = operator.index(value)
+        dim = operator.index(_whole(value))
     except TypeError:
         raise TypeError(
             f"{name} is {value!r}, but for type 3 it must be the number of dimensions"

@@ -6,8 +6,8 @@ is at most twice `eps`, or four times for type 3; a tighter request than the pre
 at its best. Data may have an axis in front, for a batch that shares its points.
 
 Arrays are NumPy's, PyTorch's or CuPy's, and the work runs on their device. A function works in
-double precision if any of its inputs is double. Type 1 takes its modes from `n_modes`, where one
-number stands for every axis, or else from `out`.
+double precision if any of its inputs is double, or if all are integers. Type 1 takes its modes from
+`n_modes`, where one number stands for every axis, or else from `out`.
 
 Options, by keyword:
 

@@ -127,6 +127,18 @@ def test_one_double_input_makes_a_function_double(nufft_kind, random, wide):
     assert error(found, case.exact()) <= 4e-11
 
 
+@each_type
+def test_a_function_of_integers_alone_is_double(nufft_kind, random, nufft_type):
+    case = Sum(random, nufft_type, 1)
+    case.points, case.targets = (
+        [axis.astype(int) for axis in one] for one in (case.points, case.targets)
+    )
+    case.data = (case.data.real * 100).astype(int)
+    found = nufft_kind.get(case.call(finufft, nufft_kind.put))
+    assert found.dtype == "complex128"
+    assert error(found, case.exact()) <= case.most_error
+
+
 def test_a_single_plan_does_not_round_double_points(nufft_kind, random):
     case = Sum(random, 1, 1, "complex64")
     case.points = [random.uniform(1e5, 2e5, POINTS)]
@@ -135,12 +147,19 @@ def test_a_single_plan_does_not_round_double_points(nufft_kind, random):
 
 
 @each_module
-@pytest.mark.parametrize("n_modes", [6, np.int32(6), np.array(6), [6, 6], np.array([6, 6]), 6.0])
+@pytest.mark.parametrize(
+    "n_modes",
+    [6, np.int32(6), np.array(6), [6, 6], np.array([6, 6]), 6.0, np.array(6.0), np.float32([6, 6])],
+)
 def test_mode_counts_take_any_form(random, module, n_modes):
     case = Sum(random, 1, 2)
     case.modes = case.out_shape = (6, 6)
     assert error(case.call(module, n_modes=n_modes), case.exact()) <= case.most_error
     assert module.Plan(1, n_modes).n_modes == (6,) * np.size(n_modes)
+
+
+def test_type_3s_dimensions_may_be_a_whole_float():
+    assert finufft.Plan(3, 2.0).dim == 2
 
 
 @each_type
