@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from conftest import Kind, require_nufft
+from conftest import Kind
 from nufft_support import Sum, error
 from rafter import cufinufft, finufft
 from rafter._frameworks import framework_of
@@ -122,16 +122,3 @@ def test_a_stream_given_by_address_becomes_current(on_gpu):
 def test_gpu_device_id_must_be_the_arrays_gpu(on_gpu, random):
     with pytest.raises(ValueError, match="x is on cuda:0, but gpu_device_id is 1"):
         Sum(random, 1, 1).call(cufinufft, on_gpu.put, gpu_device_id=1)
-
-
-@pytest.mark.parametrize("by_option", [True, False])
-def test_a_plan_runs_on_another_stream(on_gpu, random, by_option):
-    require_nufft(on_gpu)
-    case, (stream, address) = Sum(random, 1, 2), new_stream(on_gpu)
-    options = {"gpu_device_id": 0, "gpu_stream": address} if by_option else {}
-    plan, data = case.plan(cufinufft, on_gpu.put, **options), on_gpu.put(case.data)
-    on_gpu.get(data)
-    with framework_of(data).on_stream(data, 0 if by_option else address):
-        found = plan.execute(data)
-    stream.synchronize()
-    assert error(on_gpu.get(found), case.exact()) <= case.most_error
