@@ -7,6 +7,8 @@ import sys
 import numpy as np
 import pytest
 
+from rafter import finufft
+
 MICROARCSECOND = np.radians(1e-6 / 3600)
 
 
@@ -33,6 +35,13 @@ def real_example(example, data, tmp_path):
     return numbers
 
 
+def module_of(root, name):
+    spec = importlib.util.spec_from_file_location(name, root / f"examples/{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
 def test_the_head_is_reconstructed(real_example):
     files = "head_mri_slice_96x128.npy", "mri_radial_ga_64x512.npy"
     *sizes, transform_error, gridded, _, solved = real_example("radial_mri", *files)
@@ -43,7 +52,7 @@ def test_the_head_is_reconstructed(real_example):
 
 def test_m87s_peak_is_that_of_the_direct_sum(real_example, data):
     file = "eht_m87_2017_101_lo.csv"
-    used, rows, resolution, *peak = real_example("dirty_image", file)
+    used, rows, resolution, *peak, _, _ = real_example("dirty_image", file)
     table = np.loadtxt(data / "nufft" / file, delimiter=",", usecols=(3, 4, 5, 6))
     u, v, amplitude, phase = table[np.hypot(*table.T[:2]) > 1e8].T
     assert (used, rows, resolution) == (len(u), 7447, 25.0)
@@ -58,7 +67,50 @@ def test_a_point_source_is_drawn_where_it_is(example, random, tmp_path):
     u, v = random.uniform(-8e9, 8e9, (2, 300))
     phases = 360 * MICROARCSECOND * (40 * u - 17 * v)
     np.savetxt(tmp_path / "v.csv", np.c_[u, u, u, u, v, np.full(300, 0.5), phases], delimiter=",")
-    assert example("dirty_image", tmp_path / "v.csv")[3:] == [0.5, 40, -17]
+    assert example("dirty_image", tmp_path / "v.csv")[3:6] == [0.5, 40, -17]
+
+
+@pytest.fixture
+def m87(root, data):
+    """The example, and its arguments for self-calibration."""
+    module = module_of(root, "dirty_image")
+    columns, ends = module.load(data / "nufft/eht_m87_2017_101_lo.csv")
+    used = np.hypot(*columns[:2]) > 1e8
+    u, v, amplitude, phase = columns[:, used]
+    points = 2 * np.pi * MICROARCSECOND * np.stack([v, u])
+    return module, points, amplitude * np.exp(1j * np.radians(phase)), ends[:, used]
+
+
+def places_of(sky):
+    """North and east, as the real and imaginary parts of each pixel's place."""
+    north, east = np.indices(sky.shape) - len(sky) // 2
+    return north + 1j * east
+
+
+def scrambled(visibilities, ends, random):
+    gains = np.exp(2j * np.pi * random.uniform(size=ends.max() + 1))
+    return visibilities * gains[ends[0]] * gains[ends[1]].conj()
+
+
+def test_m87_self_calibrates_to_the_published_ring(m87, random):
+    """Its ridge is 42 ± 3 microarcseconds across, and brightest in the south."""
+    module, points, visibilities, ends = m87
+    sky, _ = module.self_calibrate(points, scrambled(visibilities, ends, random), ends)
+    places = places_of(sky)
+    offsets = places - np.mean(places[(abs(places) < 20) & (sky == 0)])
+    profile = [sky[abs(offsets).round() == radius].mean() for radius in range(1, 30)]
+    assert 2 * (1 + np.argmax(profile)) == pytest.approx(42, abs=3)
+    assert max(profile[:10]) < max(profile) / 10
+    assert sky[offsets.real < 0].sum() > 1.2 * sky[offsets.real > 0].sum()
+
+
+def test_self_calibration_makes_no_ring_of_a_filled_disc(m87, random):
+    module, points, _, ends = m87
+    disc = (abs(places_of(np.empty((57, 57)))) <= 28) / 5000
+    visibilities = finufft.nufft2d2(*points, disc, isign=1)
+    sky, misfit = module.self_calibrate(points, scrambled(visibilities, ends, random), ends)
+    assert misfit < 0.01
+    np.testing.assert_allclose(sky[abs(places_of(sky)) < 20], disc.max(), rtol=0.3)
 
 
 def test_the_star_varies_every_2_58_hours(real_example, data):
@@ -68,9 +120,7 @@ def test_the_star_varies_every_2_58_hours(real_example, data):
 
 
 def test_the_periodogram_is_that_of_least_squares(root, random):
-    spec = importlib.util.spec_from_file_location("light_curve", root / "examples/light_curve.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    module = module_of(root, "light_curve")
     days, errors = random.uniform(0, 30, 40), random.uniform(0.1, 1, 40)
     values = 15 + np.sin(2 * np.pi * 3.3 * days) + errors * random.normal(size=40)
     frequencies, power = module.periodogram(days, values, errors)
