@@ -94,10 +94,8 @@ def _listed_ids(ids: Any) -> list[int]:
     return numbers
 
 
-def host_ids(ids: Any) -> _native._Views | None:
-    """As int64 on the host, where the library keeps them."""
-    if ids is None:
-        return None
+def ids_on_host(ids: Any) -> Any:
+    """As NumPy's int64, since the library keeps them on the host."""
     given = Operand(_listed_ids(ids) if isinstance(ids, (list, tuple, range)) else ids, "ids")
     if (name := type_name(given.array)) not in INTEGER_TYPES:
         raise ValueError(f"ids is {name}, but it must hold integers")
@@ -106,7 +104,11 @@ def host_ids(ids: Any) -> _native._Views | None:
     if name == "uint64" and (signed < 0).any():
         position = int((signed < 0).argmax())
         raise _too_large(position, int(values.flat[position]))
-    return Operand(signed, "ids").views
+    return signed
+
+
+def host_ids(ids: Any) -> _native._Views | None:
+    return None if ids is None else Operand(ids_on_host(ids), "ids").views
 
 
 def usable_devices() -> list[str]:

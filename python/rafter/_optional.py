@@ -1,0 +1,14 @@
+"""Packages that only some of Rafter's modules need."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any
+
+
+def require(module: str, user: str, distribution: str) -> Any:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        advice = f"{user} cannot import {module} ({error}): pip install '{distribution}'"
+        raise ImportError(advice, name=module) from error
