@@ -2,6 +2,8 @@
 #include "bench.h"
 
 #include "flags.h"
+#include "output.h"
+#include "roofline.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +22,7 @@ static const struct operation {
 
 static void print_usage(void)
 {
-    printf("usage: rafter bench [OPERATION...] [--device D] [--json] [--quick]\n\n"
+    printf("usage: rafter bench [OPERATION...] [--device D] [--json] [--quick] [--svg FILE]\n\n"
            "Measures the device's ceilings, then checks and times each operation's cases.\n"
            "A floor is the time that a case's compulsory work takes at the ceiling.\n\n"
            "  OPERATION  all if none is named:");
@@ -28,7 +30,8 @@ static void print_usage(void)
         printf(" %s", operations[i].name);
     printf("\n  --device   cuda, cuda:N or cpu; the best device if it is left out\n"
            "  --json     print everything as JSON, in seconds and bytes per second\n"
-           "  --quick    run smaller cases, which are further from their floors\n");
+           "  --quick    run smaller cases, which are further from their floors\n"
+           "  --svg      draw the device's roofline, with each case on it\n");
 }
 
 int bench_allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
@@ -59,8 +62,8 @@ int bench_report(struct bench *bench, const struct bench_result *result)
                result->seconds.median * 1e6, result->floor_seconds * 1e6,
                100 * result->floor_seconds / result->seconds.median,
                100 * relative_spread(result->seconds));
-        if (result->flops > 0)
-            printf(" %8.4g", result->flops / result->seconds.median / 1e12);
+        if (result->are_flops)
+            printf(" %8.4g", result->operations / result->seconds.median / 1e12);
         putchar('\n');
         fflush(stdout);
     }
@@ -90,7 +93,10 @@ static void json_report(const struct bench *bench)
         json_text(&json, "operation", result->operation);
         json_text(&json, "case", result->name);
         json_spread(&json, "seconds", result->seconds);
-        json_quantity(&json, "flops_per_second", result->flops / result->seconds.median);
+        json_quantity(&json, "bytes", result->bytes);
+        json_quantity(&json, "operations", result->operations);
+        json_quantity(&json, "flops_per_second",
+                      result->are_flops ? result->operations / result->seconds.median : 0);
         json_quantity(&json, "floor_seconds", result->floor_seconds);
         json_quantity(&json, "share_of_ceiling", result->floor_seconds / result->seconds.median);
         json_close(&json, '}');
@@ -161,9 +167,11 @@ int bench_command(int argc, char **argv)
 {
     struct bench bench = {0};
     const char *device = NULL;
+    const char *svg = NULL;
     const struct flag flags[] = {{"--device", .text = &device},
                                  {"--json", .present = &bench.as_json},
-                                 {"--quick", .present = &bench.quick}};
+                                 {"--quick", .present = &bench.quick},
+                                 {"--svg", .text = &svg}};
     struct arguments arguments;
     bool chosen[COUNT_OF(operations)];
     TRY(parse_flags(argc, argv, flags, COUNT_OF(flags), &arguments));
@@ -173,8 +181,12 @@ int bench_command(int argc, char **argv)
     }
     TRY(choose(&arguments, chosen));
     bench.by_name = arguments.count > 0;
+    if (svg)
+        TRY(check_writable(svg));
     TRY(device_open(device, &bench.device));
-    const int status = run(&bench, chosen);
+    int status = run(&bench, chosen);
+    if (svg && status == EXIT_OK)
+        status = write_roofline(&bench, svg);
     free(bench.results);
     rafter_queue_destroy(bench.device.queue);
     return status;

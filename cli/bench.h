@@ -9,7 +9,9 @@ struct bench_result {
     char name[64];
     rafter_spread seconds;
     double floor_seconds; /* What the compulsory work would take at the measured ceiling. */
-    double flops;         /* In all; 0 if they are not worth counting. */
+    double bytes;         /* That must move. */
+    double operations;    /* For the roofline. docs/bandwidth.md says what counts. */
+    bool are_flops;       /* The operations are a product's, so their rate is worth printing. */
 };
 
 struct bench {

@@ -163,7 +163,8 @@ static int measure(const struct bench *bench, struct run *run, struct bench_resu
 {
     const struct addmm_case *shape = &run->shape;
     *result = (struct bench_result){.operation = "addmm",
-                                    .flops = 2 * (double)(shape->m * shape->n * shape->k)};
+                                    .operations = 2 * (double)(shape->m * shape->n * shape->k),
+                                    .are_flops = true};
     snprintf(result->name, sizeof result->name, "%" PRId64 "x%" PRId64 "x%" PRId64 " %s%s",
              shape->m, shape->n, shape->k, shape->bias == FULL ? "full" : "row",
              shape->silu ? " silu" : "");
@@ -172,7 +173,8 @@ static int measure(const struct bench *bench, struct run *run, struct bench_resu
     TRY(checked(rafter_alloc(run->queue, run->args.scratch_bytes, &run->args.scratch)));
     TRY(bench_time(bench, run_addmm, &run->args, &result->seconds));
     for (int i = 0; i < OPERANDS; i++)
-        result->floor_seconds += (double)bytes_of(&run->arrays[i]) / bench->ceilings.copy.median;
+        result->bytes += (double)bytes_of(&run->arrays[i]);
+    result->floor_seconds = result->bytes / bench->ceilings.copy.median;
     return check_samples(run, result->name);
 }
 
@@ -186,11 +188,11 @@ static int run_cases(struct bench *bench, const uint16_t *pool)
         TRY(status);
         if (cases[i].m == cases[i].n && cases[i].n == cases[i].k)
             bench->arithmetic_ceiling =
-                fmax(bench->arithmetic_ceiling, results[i].flops / results[i].seconds.median);
+                fmax(bench->arithmetic_ceiling, results[i].operations / results[i].seconds.median);
     }
     for (int i = 0; i < COUNT_OF(cases); i++) {
         results[i].floor_seconds =
-            fmax(results[i].floor_seconds, results[i].flops / bench->arithmetic_ceiling);
+            fmax(results[i].floor_seconds, results[i].operations / bench->arithmetic_ceiling);
         TRY(bench_report(bench, &results[i]));
     }
     return EXIT_OK;

@@ -19,7 +19,9 @@ int bench_bandwidth(struct bench *bench)
             "bandwidth",
             "sum over k float32",
             {bytes / rate.median, bytes / rate.max, bytes / rate.min},
-            .floor_seconds = bytes / bench->ceilings.read.median};
+            .floor_seconds = bytes / bench->ceilings.read.median,
+            .bytes = bytes,
+            .operations = (double)(sweep.args.xo * sweep.args.k * sweep.args.xi)};
         status = bench_report(bench, &result);
     }
     free(sweep.args.shapes);

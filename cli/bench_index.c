@@ -153,9 +153,12 @@ static int measure(struct bench *bench, struct run *run, const char *operation,
              rafter_dtype_name(run->dtype));
     TRY(bench_time(bench, work, run, &result.seconds));
     run->compulsory_bytes = 0;
-    for (int table = 0; table < run->shape.tables; table++)
+    for (int table = 0; table < run->shape.tables; table++) {
         TRY(check(run, table));
-    result.floor_seconds = run->compulsory_bytes / bench->ceilings.copy.median;
+        result.operations += (double)(run->shape.count * columns_of(run, table));
+    }
+    result.bytes = run->compulsory_bytes;
+    result.floor_seconds = result.bytes / bench->ceilings.copy.median;
     return bench_report(bench, &result);
 }
 

@@ -199,6 +199,19 @@ static rafter_status execute(const rafter_queue *queue, void *context)
     return rafter_nufft_execute(queue, run->plan, &run->args);
 }
 
+/* A point multiplies and adds a complex value in each cell of its kernel. The FFT has its usual
+ * count, of 5 n log2 n. */
+static int count_operations(const struct run *run, double *operations)
+{
+    rafter_nufft_info info = {.struct_size = sizeof info};
+    TRY(checked(rafter_nufft_describe(run->plan, &info)));
+    const double cells = (double)(info.grid[0] * info.grid[1] * info.grid[2]);
+    const double touched =
+        (double)(info.n_points + info.n_targets) * pow(info.kernel_width, run->transform.dim);
+    *operations = (double)run->transform.batch * (4 * touched + 5 * cells * log2(cells));
+    return EXIT_OK;
+}
+
 static int measure(struct bench *bench, struct run *run, bool radial)
 {
     static const char *const powers[] = {"", "", "^2", "^3"};
@@ -211,9 +224,10 @@ static int measure(struct bench *bench, struct run *run, bool radial)
     TRY(bench_time(bench, execute, run, &result.seconds));
     TRY(check_transform(run->queue, transform, &run->out, result.name));
     const size_t axes = (size_t)transform->dim * (transform->targets ? 2 : 1);
-    result.floor_seconds =
-        (double)(bytes_of(&run->in) + bytes_of(&run->out) + axes * bytes_of(&run->points[0])) /
-        bench->ceilings.copy.median;
+    result.bytes =
+        (double)(bytes_of(&run->in) + bytes_of(&run->out) + axes * bytes_of(&run->points[0]));
+    result.floor_seconds = result.bytes / bench->ceilings.copy.median;
+    TRY(count_operations(run, &result.operations));
     return bench_report(bench, &result);
 }
 

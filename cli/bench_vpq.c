@@ -106,9 +106,9 @@ static rafter_status run_search(const rafter_queue *queue, void *context)
 /* Each operation must move the codes once, and other_bytes. */
 static int measure(struct bench *bench, struct vpq_run *run, const char *operation,
                    rafter_status (*work)(const rafter_queue *, void *),
-                   int (*check)(const struct vpq_run *), size_t other_bytes)
+                   int (*check)(const struct vpq_run *), size_t other_bytes, double operations)
 {
-    struct bench_result result = {.operation = "vpq"};
+    struct bench_result result = {.operation = "vpq", .operations = operations};
     snprintf(result.name, sizeof result.name, "%s %" PRId64 "x%" PRId64 " %" PRId64 "x%" PRId64,
              operation, run->rows, run->info.dim, run->info.pq_dim, run->info.pq_bits);
     TRY(bench_time(bench, work, run, &result.seconds));
@@ -116,9 +116,15 @@ static int measure(struct bench *bench, struct vpq_run *run, const char *operati
     const int status = check(run);
     run->name = NULL;
     TRY(status);
-    result.floor_seconds =
-        (double)(bytes_of(&run->arrays[VPQ_CODES]) + other_bytes) / bench->ceilings.copy.median;
+    result.bytes = (double)(bytes_of(&run->arrays[VPQ_CODES]) + other_bytes);
+    result.floor_seconds = result.bytes / bench->ceilings.copy.median;
     return bench_report(bench, &result);
+}
+
+/* Of the product with the centres. Coding is not counted: its work depends on the method. */
+static double assignment_operations(const struct vpq_run *run, int64_t rows)
+{
+    return 2 * (double)(rows * run->info.dim * run->info.n_centers);
 }
 
 static int measure_encode(struct bench *bench, struct vpq_run *run)
@@ -127,14 +133,15 @@ static int measure_encode(struct bench *bench, struct vpq_run *run)
     const rafter_vpq_encode_args args = encode_args(run);
     TRY(checked(rafter_vpq_encode_scratch(run->queue, run->vpq, &args, &run->scratch_bytes)));
     TRY(checked(rafter_alloc(run->queue, run->scratch_bytes, &run->scratch)));
-    return measure(bench, run, "encode", run_encode, check_vpq_codes, bytes_of(args.x));
+    return measure(bench, run, "encode", run_encode, check_vpq_codes, bytes_of(args.x),
+                   assignment_operations(run, run->rows));
 }
 
 static int measure_decode(struct bench *bench, struct vpq_run *run)
 {
     TRY(make_array(bench, run, VPQ_DECODED, RAFTER_FLOAT32, run->rows, run->info.dim));
     return measure(bench, run, "decode", run_decode, check_vpq_decoded,
-                   bytes_of(&run->arrays[VPQ_DECODED]));
+                   bytes_of(&run->arrays[VPQ_DECODED]), (double)(run->rows * run->info.dim));
 }
 
 static int measure_search(struct bench *bench, struct vpq_run *run)
@@ -146,9 +153,12 @@ static int measure_search(struct bench *bench, struct vpq_run *run)
     TRY(checked(rafter_vpq_add(run->queue, run->vpq, &args)));
     TRY(make_array(bench, run, VPQ_SCORES, RAFTER_FLOAT32, count, VPQ_K));
     TRY(make_array(bench, run, VPQ_IDS, RAFTER_INT64, count, VPQ_K));
+    const double codes_read =
+        (double)(count * run->rows * run->info.pq_dim * PROBES) / (double)run->info.n_centers;
     return measure(bench, run, "search", run_search, check_vpq_neighbours,
                    bytes_of(&run->queries) + bytes_of(&run->arrays[VPQ_SCORES]) +
-                       bytes_of(&run->arrays[VPQ_IDS]));
+                       bytes_of(&run->arrays[VPQ_IDS]),
+                   assignment_operations(run, count) + codes_read);
 }
 
 static int run_case(struct bench *bench, struct vpq_run *run, const struct vpq_case *shape)

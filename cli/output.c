@@ -188,7 +188,7 @@ int output_npy_header(const struct output *output, const char *type, int64_t row
 int output_commit(struct output *output)
 {
     FILE *stream = output->stream;
-    if (fflush(stream) != 0)
+    if (fflush(stream) != 0 || ferror(stream))
         return cannot_write(output);
     if (!output->target) {
         fwrite(output->held, 1, output->held_bytes, stdout); /* main checks the stream. */

@@ -94,6 +94,7 @@ def test_json_has_it_all(command, device):
         ("fly", 'no command called "fly"'),
         ("info cpu", "takes no arguments"),
         ("bench fly", 'no operation called "fly"'),
+        ("bench --svg", "--svg needs a value"),
         ("bench --json=1", "--json takes no value"),
         ("bench --device tpu", 'no device called "tpu"'),
         ("bandwidth tpu", 'no device called "tpu"'),
@@ -125,8 +126,7 @@ def test_bench_runs_and_checks_each_case(command, device):
     operations = ["bandwidth"] + ["index"] * 24
     if float(report["device"]["compute_capability"] or "inf") >= 8:
         operations += ["addmm"] * 11 + ["vpq"] * 9
-    if device == "cpu":
-        operations += ["nufft"] * 21
+    operations += ["nufft"] * 21
     assert [result["operation"] for result in results] == operations
     assert len({result["case"] for result in results}) == len(operations)
     for result in results:
