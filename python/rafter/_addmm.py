@@ -23,6 +23,15 @@ _OUTPUTS = ("out", "preact_out")
 _OVERFLOW = float.fromhex("0x1.ffffffp127")
 
 
+def activation_code(activation: str | None) -> int:
+    try:
+        return _ACTIVATIONS[activation]
+    except (KeyError, TypeError):
+        raise ValueError(
+            f"activation is {activation!r}, but it must be None, 'relu', 'silu' or 'gelu'"
+        ) from None
+
+
 def _real(name: str, value: Any, wanted: str = "a real number") -> float:
     """Having `__float__` is not enough: that would drop a gradient or an imaginary part."""
     kind = type(value)
@@ -94,12 +103,7 @@ def addmm(
     The result is contiguous, unless `out` gives another place to write it. `out` may be `bias`
     itself; otherwise an output must not share memory with any other argument.
     """
-    try:
-        code = _ACTIVATIONS[activation]
-    except (KeyError, TypeError):
-        raise ValueError(
-            f"activation is {activation!r}, but it must be None, 'relu', 'silu' or 'gelu'"
-        ) from None
+    code = activation_code(activation)
     alpha, beta = _real("alpha", alpha), _real("beta", beta)
     framework = framework_of(x)
     inputs: Any
