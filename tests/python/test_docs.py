@@ -61,9 +61,10 @@ def run_page(page, folder, build):
     for target in (ROOT / "examples", ROOT / "bench"):
         (folder / target.name).symlink_to(target)
     (folder / "build").symlink_to(build)
+    given_path = filter(None, [os.environ.get("PYTHONPATH")])
     environment = os.environ | {
         "PATH": os.pathsep.join([str(build), os.path.dirname(sys.executable), os.environ["PATH"]]),
-        "PYTHONPATH": os.path.dirname(rafter.__path__[0]),
+        "PYTHONPATH": os.pathsep.join([os.path.dirname(rafter.__path__[0]), *given_path]),
     }
 
     def run(*words):
