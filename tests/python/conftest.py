@@ -52,24 +52,6 @@ def kind(request):
     return Kind(request.param)
 
 
-def require_nufft(kind):
-    """nufft has no GPU back end. Any other failure of a GPU's arrays is a test's to report."""
-    from rafter import cufinufft
-
-    try:
-        cufinufft.Plan(1, 8).setpts(kind.put([0.0]))
-    except RuntimeError as error:
-        if kind.device == "cuda" and "only on the CPU" in str(error):
-            pytest.skip(str(error))
-        raise
-
-
-@pytest.fixture
-def nufft_kind(kind):
-    require_nufft(kind)
-    return kind
-
-
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     if request.param == "cuda":

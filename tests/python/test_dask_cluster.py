@@ -32,6 +32,8 @@ def client(tmp_path_factory):
         "temporary-directory": str(tmp_path_factory.mktemp("cluster")),
         # So that the scheduler finds these small blocks as costly to move as real ones.
         "distributed.scheduler.bandwidth": 1000,
+        # Not every virtual GPU answers Dask's monitoring.
+        "distributed.diagnostics.nvml": False,
         # Each node opens an HTTP port even with no dashboard. These leave it nothing to serve.
         "distributed.scheduler.http.routes": [],
         "distributed.worker.http.routes": [],

@@ -45,8 +45,8 @@ def test_the_import_alone_registers_it(run):
 
 @pytest.mark.parametrize("sense", [False, True])
 @pytest.mark.parametrize(("dim", "dtype"), [(2, "complex64"), (3, "complex128")])
-def test_results_are_the_direct_sums(nufft_kind, random, dim, dtype, sense):
-    case, put, get = Direct(random, dim, dtype, sense), nufft_kind.put, nufft_kind.get
+def test_results_are_the_direct_sums(kind, random, dim, dtype, sense):
+    case, put, get = Direct(random, dim, dtype, sense), kind.put, kind.get
     operator = operator_of(case, put, squeeze_dims=False)
     images, values = put(case.images), put(case.values)
     assert get(operator.op(images)).dtype == dtype
@@ -56,10 +56,10 @@ def test_results_are_the_direct_sums(nufft_kind, random, dim, dtype, sense):
     assert error(get(operator.data_consistency(images, values)), gradient) <= 4 * case.eps
 
 
-def test_data_from_anywhere_runs_on_the_named_device(nufft_kind, device, random):
+def test_data_from_anywhere_runs_on_the_named_device(kind, device, random):
     case = Direct(random)
     operator = operator_of(case, device=device)
-    found = nufft_kind.get(operator.op(nufft_kind.put(case.images)))
+    found = kind.get(operator.op(kind.put(case.images)))
     assert error(found, case.forward()) <= 2 * case.eps
     assert [name.partition(":")[0] for name in operator._scan._plans] == [device]
 
@@ -121,15 +121,15 @@ def test_the_weights_are_the_peers_with_no_operator(peer):
     )
 
 
-def test_changed_samples_are_copied_and_drop_a_given_density(nufft_kind, random):
+def test_changed_samples_are_copied_and_drop_a_given_density(kind, random):
     operator = operator_of(Direct(random, sense=False), density=True, squeeze_dims=False)
     case = Direct(random, sense=False)
     operator.compute_density(case.weights)
     case.samples, case.weights = case.samples / 10, np.ones(SAMPLES)
-    samples = nufft_kind.put(case.samples)
+    samples = kind.put(case.samples)
     operator.update_samples(samples, unsafe=True)
     samples[...] = 0
-    found = nufft_kind.get(operator.adj_op(nufft_kind.put(case.values)))
+    found = kind.get(operator.adj_op(kind.put(case.values)))
     assert error(found, case.adjoint()) <= 2 * case.eps
 
 
@@ -156,14 +156,14 @@ def test_what_mri_nufft_builds_on_a_backend_agrees(peer, random):
 
 
 @pytest.mark.parametrize("sense", [False, True])
-def test_gradients_are_those_of_the_direct_sums(nufft_kind, torch, random, monkeypatch, sense):
-    if not nufft_kind.is_torch:
+def test_gradients_are_those_of_the_direct_sums(kind, torch, random, monkeypatch, sense):
+    if not kind.is_torch:
         pytest.skip("only PyTorch has gradients")
     if not importlib.util.find_spec("deepinv"):
         # mri-nufft's autograd imports this class, but only derives an unrelated one from it.
         stand_in = SimpleNamespace(LinearPhysics=object)
         monkeypatch.setitem(sys.modules, "deepinv.physics.forward", stand_in)
-    case, put = Direct(random, dtype="complex128", sense=sense), nufft_kind.put
+    case, put = Direct(random, dtype="complex128", sense=sense), kind.put
     # mri-nufft's gradient in the samples takes each axis to be even.
     case.shape, case.images = (18, 20), case.images[..., 1:]
     case.maps = case.maps[..., 1:] if sense else None
@@ -186,8 +186,8 @@ def test_gradients_are_those_of_the_direct_sums(nufft_kind, torch, random, monke
             assert error(found.numpy(force=True), wanted.numpy(force=True)) <= 4 * case.eps
 
 
-def test_results_are_also_written_to_a_given_array(nufft_kind, random):
-    case, put, get = Direct(random), nufft_kind.put, nufft_kind.get
+def test_results_are_also_written_to_a_given_array(kind, random):
+    case, put, get = Direct(random), kind.put, kind.get
     operator, values, images = operator_of(case), put(case.values), put(case.images)
     assert_array_equal(get(operator.op(images, values)), get(values))
     assert_array_equal(get(operator.adj_op(values, images))[:, None], get(images))

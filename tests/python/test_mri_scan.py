@@ -31,26 +31,26 @@ def check(scan, case, kind):
 @pytest.mark.parametrize(
     ("dim", "dtype", "n_trans"), [(2, "complex64", None), (3, "complex128", 2)]
 )
-def test_both_directions_match_the_direct_sums(nufft_kind, random, dim, dtype, n_trans, sense):
+def test_both_directions_match_the_direct_sums(kind, random, dim, dtype, n_trans, sense):
     case = Direct(random, dim, dtype, sense)
-    check(scan_of(case, n_trans), case, nufft_kind)
+    check(scan_of(case, n_trans), case, kind)
 
 
-def test_lazily_conjugated_data_is_resolved(nufft_kind, random):
+def test_lazily_conjugated_data_is_resolved(kind, random):
     case = Direct(random, sense=False)
-    images = nufft_kind.put(case.images.conj()).conj()
-    found = nufft_kind.get(scan_of(case).forward(images, Place.of(images)))
+    images = kind.put(case.images.conj()).conj()
+    found = kind.get(scan_of(case).forward(images, Place.of(images)))
     assert error(found, case.forward()) <= 2 * case.eps
 
 
-def test_every_device_sees_new_samples_maps_and_weights(nufft_kind, random):
+def test_every_device_sees_new_samples_maps_and_weights(kind, random):
     first, second = Direct(random), Direct(random)
-    scan, host = scan_of(first, put=nufft_kind.put), Place("numpy", "cpu")
+    scan, host = scan_of(first, put=kind.put), Place("numpy", "cpu")
     for case in (first, second):
         scan.set_samples(case.samples)
-        scan.set_factor("maps", nufft_kind.put(case.maps))
-        scan.set_factor("weights", nufft_kind.put(case.weights))
-        check(scan, case, nufft_kind)
+        scan.set_factor("maps", kind.put(case.maps))
+        scan.set_factor("weights", kind.put(case.weights))
+        check(scan, case, kind)
         assert error(scan.adjoint(case.values, host), case.adjoint()) <= 2 * case.eps
 
 
@@ -68,17 +68,17 @@ def weights_of(samples, shape, place):
     return density_weights(samples, shape, place, 10, 2, True, {})
 
 
-def test_a_full_grid_taken_twice_has_the_weights_that_invert_it(nufft_kind):
+def test_a_full_grid_taken_twice_has_the_weights_that_invert_it(kind):
     grid = 2 * np.pi * (np.indices((16, 20)).reshape(2, -1).T / [16, 20] - 0.5)
-    weights = weights_of(np.tile(grid, (2, 1)), (16, 20), Place.of(nufft_kind.put([0])))
+    weights = weights_of(np.tile(grid, (2, 1)), (16, 20), Place.of(kind.put([0])))
     # Both directions together divide by 4, as well as by the number of pixels.
     assert error(weights, np.full(640, 4 / 2)) <= 4e-6
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_the_weights_of_spokes_rise_with_the_radius(nufft_kind, dtype):
+def test_the_weights_of_spokes_rise_with_the_radius(kind, dtype):
     samples = (2 * np.pi * spokes(100, 128).reshape(-1, 2)).astype(dtype)
-    weights = weights_of(samples, (64, 64), Place.of(nufft_kind.put([0])))
+    weights = weights_of(samples, (64, 64), Place.of(kind.put([0])))
     assert weights.dtype == dtype
     rings = weights.reshape(100, 8, 16).mean((0, 2))
     assert (np.diff(rings[4:]) > 0).all()

@@ -22,11 +22,11 @@ each_dtype = pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 @each_type
 @each_dim
 @each_dtype
-def test_each_function_gives_the_direct_sum(nufft_kind, random, module, nufft_type, dim, dtype):
+def test_each_function_gives_the_direct_sum(kind, random, module, nufft_type, dim, dtype):
     for batch, sign, modeord in (((), None, 0), ((3,), 1, 1), ((1,), -1, 1)):
         case = Sum(random, nufft_type, dim, dtype, batch)
         options = {"isign": sign, "modeord": modeord} if sign else {}
-        found = nufft_kind.get(case.call(module, nufft_kind.put, **options))
+        found = kind.get(case.call(module, kind.put, **options))
         assert found.dtype == dtype
         assert error(found, case.exact(sign, modeord)) <= case.most_error
 
@@ -35,8 +35,8 @@ def test_each_function_gives_the_direct_sum(nufft_kind, random, module, nufft_ty
 @each_type
 @each_dim
 @each_dtype
-def test_a_plan_runs_both_ways(nufft_kind, random, module, nufft_type, dim, dtype):
-    put, get = nufft_kind.put, nufft_kind.get
+def test_a_plan_runs_both_ways(kind, random, module, nufft_type, dim, dtype):
+    put, get = kind.put, kind.get
     for batch, sign, modeord in (((), None, 0), ((2,), -1, 1)):
         case = Sum(random, nufft_type, dim, dtype, batch)
         plan = case.plan(module, put, isign=sign, modeord=modeord)
@@ -46,35 +46,35 @@ def test_a_plan_runs_both_ways(nufft_kind, random, module, nufft_type, dim, dtyp
 
 
 @each_type
-def test_out_is_filled_and_returned_whatever_its_strides(nufft_kind, random, nufft_type):
+def test_out_is_filled_and_returned_whatever_its_strides(kind, random, nufft_type):
     case = Sum(random, nufft_type, 2, batch=(3,))
-    whole = nufft_kind.put(np.full((3, *case.out_shape, 2), np.nan, complex))
+    whole = kind.put(np.full((3, *case.out_shape, 2), np.nan, complex))
     out = whole[..., 1]
-    assert case.call(finufft, nufft_kind.put, out=out) is out
-    assert error(nufft_kind.get(whole)[..., 1], case.exact()) <= case.most_error
-    assert np.isnan(nufft_kind.get(whole)[..., 0]).all()
+    assert case.call(finufft, kind.put, out=out) is out
+    assert error(kind.get(whole)[..., 1], case.exact()) <= case.most_error
+    assert np.isnan(kind.get(whole)[..., 0]).all()
 
 
 @each_module
-def test_type_1_takes_its_modes_from_out(nufft_kind, random, module):
+def test_type_1_takes_its_modes_from_out(kind, random, module):
     case = Sum(random, 1, 3, batch=(2,))
-    out = nufft_kind.put(np.zeros((2, *case.modes), complex))
-    case.call(module, nufft_kind.put, n_modes=None, out=out)
-    assert error(nufft_kind.get(out), case.exact()) <= case.most_error
+    out = kind.put(np.zeros((2, *case.modes), complex))
+    case.call(module, kind.put, n_modes=None, out=out)
+    assert error(kind.get(out), case.exact()) <= case.most_error
 
 
 @pytest.mark.parametrize(
     ("batch", "out_batch"), [((), (1,)), ((1,), ()), ((2, 3), None), ((6,), (3, 2))]
 )
-def test_a_batch_may_have_any_axes(nufft_kind, random, batch, out_batch):
+def test_a_batch_may_have_any_axes(kind, random, batch, out_batch):
     case = Sum(random, 2, 2, batch=batch)
     out = None
     if out_batch is not None:
-        out = nufft_kind.put(np.zeros((*out_batch[::-1], POINTS), complex))
+        out = kind.put(np.zeros((*out_batch[::-1], POINTS), complex))
         out = out.swapaxes(0, 1) if len(out_batch) == 2 else out
-    found = case.plan(cufinufft, nufft_kind.put).execute(nufft_kind.put(case.data), out)
+    found = case.plan(cufinufft, kind.put).execute(kind.put(case.data), out)
     exact = case.exact() if out is None else case.exact().reshape(*out_batch, POINTS)
-    assert error(nufft_kind.get(found), exact) <= case.most_error
+    assert error(kind.get(found), exact) <= case.most_error
 
 
 def test_modes_may_be_flattened(random):
@@ -108,42 +108,42 @@ def test_lazily_conjugated_data_is_resolved(torch, random):
 
 @each_module
 @pytest.mark.parametrize("real", ["float32", "int16"])
-def test_real_data_counts_as_complex(nufft_kind, random, module, real):
+def test_real_data_counts_as_complex(kind, random, module, real):
     case = Sum(random, 2, 2, "complex64")
     case.data = (case.data.real * 100).astype(real)
-    found = nufft_kind.get(case.call(module, nufft_kind.put))
+    found = kind.get(case.call(module, kind.put))
     assert found.dtype == "complex64"
     assert error(found, case.exact()) <= case.most_error
 
 
 @pytest.mark.parametrize("wide", ["points", "targets", "data"])
-def test_one_double_input_makes_a_function_double(nufft_kind, random, wide):
+def test_one_double_input_makes_a_function_double(kind, random, wide):
     case = Sum(random, 3, 2, "complex64")
     if wide == "data":
         case.data = case.data.real.astype("float64")
     else:
         getattr(case, wide)[1] = getattr(case, wide)[1].astype("float64") + 1e-9
-    found = nufft_kind.get(case.call(finufft, nufft_kind.put, eps=1e-11))
+    found = kind.get(case.call(finufft, kind.put, eps=1e-11))
     assert error(found, case.exact()) <= 4e-11
 
 
 @each_type
-def test_a_function_of_integers_alone_is_double(nufft_kind, random, nufft_type):
+def test_a_function_of_integers_alone_is_double(kind, random, nufft_type):
     case = Sum(random, nufft_type, 1)
     case.points, case.targets = (
         [axis.astype(int) for axis in one] for one in (case.points, case.targets)
     )
     case.data = (case.data.real * 100).astype(int)
-    found = nufft_kind.get(case.call(finufft, nufft_kind.put))
+    found = kind.get(case.call(finufft, kind.put))
     assert found.dtype == "complex128"
     assert error(found, case.exact()) <= case.most_error
 
 
-def test_a_single_plan_does_not_round_double_points(nufft_kind, random):
+def test_a_single_plan_does_not_round_double_points(kind, random):
     case = Sum(random, 1, 1, "complex64")
     case.points = [random.uniform(1e5, 2e5, POINTS)]
-    found = case.plan(cufinufft, nufft_kind.put).execute(nufft_kind.put(case.data))
-    assert error(nufft_kind.get(found), case.exact()) <= case.most_error
+    found = case.plan(cufinufft, kind.put).execute(kind.put(case.data))
+    assert error(kind.get(found), case.exact()) <= case.most_error
 
 
 @each_module
@@ -163,14 +163,14 @@ def test_type_3s_dimensions_may_be_a_whole_float():
 
 
 @each_type
-def test_no_points_give_zeros(nufft_kind, random, nufft_type):
+def test_no_points_give_zeros(kind, random, nufft_type):
     case = Sum(random, nufft_type, 2, batch=(2,))
     case.points = [axis[:0] for axis in case.points]
     if nufft_type == 2:
         case.out_shape = (0,)
     else:
         case.data = case.data[:, :0]
-    found = nufft_kind.get(case.call(finufft, nufft_kind.put))
+    found = kind.get(case.call(finufft, kind.put))
     np.testing.assert_array_equal(found, case.exact(), strict=True)
 
 
@@ -179,8 +179,8 @@ def test_an_empty_batch_gives_an_empty_result():
 
 
 @each_type
-def test_points_are_copied_and_can_be_replaced(nufft_kind, random, nufft_type):
-    case, put = Sum(random, nufft_type, 1), nufft_kind.put
+def test_points_are_copied_and_can_be_replaced(kind, random, nufft_type):
+    case, put = Sum(random, nufft_type, 1), kind.put
     plan = case.plan(finufft, put)
     case.points = [random.uniform(-9, 9, 2 * POINTS)]
     if nufft_type == 2:
@@ -190,23 +190,23 @@ def test_points_are_copied_and_can_be_replaced(nufft_kind, random, nufft_type):
     x = put(case.points[0])
     plan.setpts(x, s=put(case.targets[0]) if nufft_type == 3 else None)
     x[:] = 0
-    assert error(nufft_kind.get(plan.execute(put(case.data))), case.exact()) <= case.most_error
+    assert error(kind.get(plan.execute(put(case.data))), case.exact()) <= case.most_error
 
 
-def test_a_plan_follows_its_points_to_another_device(nufft_kind, random):
+def test_a_plan_follows_its_points_to_another_device(kind, random):
     case = Sum(random, 1, 1)
-    plan = case.plan(cufinufft, nufft_kind.put)
-    assert plan.info.device.startswith(nufft_kind.device)
+    plan = case.plan(cufinufft, kind.put)
+    assert plan.info.device.startswith(kind.device)
     plan.setpts(*case.points)
     assert plan.info.device == "cpu"
     assert error(plan.execute(case.data), case.exact()) <= case.most_error
 
 
 @each_module
-def test_a_plan_reports_its_tolerance_and_memory(nufft_kind, random, module):
+def test_a_plan_reports_its_tolerance_and_memory(kind, random, module):
     plan = module.Plan(1, (40, 300), eps=1e-3, dtype="complex64")
     assert plan.info.tolerance == 1e-3
-    plan.setpts(*map(nufft_kind.put, random.uniform(size=(2, 10_000))))
+    plan.setpts(*map(kind.put, random.uniform(size=(2, 10_000))))
     info = plan.info
     assert len(info.grid) == 2
     assert all(np.array(info.grid) >= np.array(plan.n_modes) * info.upsampling)
@@ -252,9 +252,9 @@ def test_threads_share_a_plan(random):
             assert error(found, case.exact()) <= case.most_error
 
 
-def test_new_points_may_outgrow_the_scratch_of_a_call_under_way(nufft_kind, random, monkeypatch):
+def test_new_points_may_outgrow_the_scratch_of_a_call_under_way(kind, random, monkeypatch):
     """As if another thread set them just as the scratch was being allocated."""
-    case, put = Sum(random, 3, 1), nufft_kind.put
+    case, put = Sum(random, 3, 1), kind.put
     plan, data = case.plan(finufft, put), put(case.data)
     case.points = [case.points[0] * 1000]
     framework = framework_of(data)
@@ -266,7 +266,7 @@ def test_new_points_may_outgrow_the_scratch_of_a_call_under_way(nufft_kind, rand
         return allocate(beside, count)
 
     monkeypatch.setattr(framework, "scratch", interrupted)
-    assert error(nufft_kind.get(plan.execute(data)), case.exact()) <= case.most_error
+    assert error(kind.get(plan.execute(data)), case.exact()) <= case.most_error
 
 
 def test_a_plan_keeps_no_array_alive(random):

@@ -67,11 +67,11 @@ def test_bad_points_leave_the_earlier_ones(random, points, exception, message):
 @pytest.mark.parametrize(
     ("name", "value"), list(zip("xyzstu", [np.nan, np.inf, -np.inf] * 2, strict=True))
 )
-def test_a_coordinate_that_is_not_finite_is_located(nufft_kind, random, name, value):
+def test_a_coordinate_that_is_not_finite_is_located(kind, random, name, value):
     case = Sum(random, 3, 3)
     (case.points + case.targets)["xyzstu".index(name)][47] = value
     with refused(ValueError, f": {name} holds a NaN or an infinity at position 47"):
-        case.call(finufft, nufft_kind.put)
+        case.call(finufft, kind.put)
 
 
 @pytest.mark.parametrize(
@@ -143,8 +143,8 @@ def test_a_bad_call_of_a_function(call, exception, message):
         call()
 
 
-def test_a_grid_too_large_for_memory_says_what_it_needs(nufft_kind):
-    x, c = nufft_kind.put(X), nufft_kind.put(C)
+def test_a_grid_too_large_for_memory_says_what_it_needs(kind):
+    x, c = kind.put(X), kind.put(C)
     for call in (
         lambda: finufft.Plan(1, (50_000,) * 3),
         lambda: cufinufft.nufft3d1(x, x, x, c, 50_000),

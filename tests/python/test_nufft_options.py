@@ -56,11 +56,11 @@ def test_other_options_are_refused_by_name(random, module, options, exception, m
 
 
 @pytest.mark.parametrize(("module", "option"), SPREADERS)
-def test_spreading_alone_puts_a_kernel_at_the_point(nufft_kind, module, option):
+def test_spreading_alone_puts_a_kernel_at_the_point(kind, module, option):
     def spread(**options):
-        x, y = (nufft_kind.put([-np.pi + 2 * np.pi * share]) for share in (10 / 40, 30 / 48))
+        x, y = (kind.put([-np.pi + 2 * np.pi * share]) for share in (10 / 40, 30 / 48))
         options |= {option: 1}
-        return nufft_kind.get(module.nufft2d1(x, y, nufft_kind.put([2j]), (40, 48), **options))
+        return kind.get(module.nufft2d1(x, y, kind.put([2j]), (40, 48), **options))
 
     grid = spread()
     assert grid[10, 30] == pytest.approx(2j, rel=1e-5)

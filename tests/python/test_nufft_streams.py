@@ -1,9 +1,11 @@
 """Fourier sums on a GPU: side streams, `gpu_stream` and CUDA graphs."""
 
+import gc
+
 import numpy as np
 import pytest
 
-from conftest import Kind, require_nufft
+from conftest import Kind
 from nufft_support import Sum, error, normal
 from rafter import cufinufft
 
@@ -39,15 +41,9 @@ class Side:
         return self.kind.get(array)
 
 
-def gpu_kind(name):
-    kind = Kind(name)
-    require_nufft(kind)
-    return kind
-
-
 @pytest.fixture(params=["torch-cuda", "cupy-cuda"])
 def side(request, torch):
-    return Side(gpu_kind(request.param), torch)
+    return Side(Kind(request.param), torch)
 
 
 def converted_sum(random, nufft_type):
@@ -106,9 +102,11 @@ def test_new_points_do_not_reach_work_that_is_queued(side, random, nufft_type):
 
 
 def test_a_graph_replays_on_new_values(torch, random, nufft_type):
-    kind, case = gpu_kind("torch-cuda"), Sum(random, nufft_type, 2, batch=(3,))
+    kind, case = Kind("torch-cuda"), Sum(random, nufft_type, 2, batch=(3,))
     plan, data = case.plan(cufinufft, kind.put), kind.put(case.data)
     graph = torch.cuda.CUDAGraph()
+    # Freeing an earlier test's plan waits for the device, which would end the capture.
+    gc.collect()
     with torch.cuda.graph(graph):
         found = plan.execute(data)
     for _ in range(2):

@@ -134,10 +134,8 @@ def test_a_quantiser_of_an_absent_gpu_goes_to_the_default_device(x, saved):
 @pytest.mark.parametrize(
     ("nufft_type", "dim", "dtype"), [(1, 3, "complex64"), (2, 2, "complex128"), (3, 2, "complex64")]
 )
-def test_a_plan_comes_back_with_its_points(
-    nufft_kind, random, duplicate, module, nufft_type, dim, dtype
-):
-    case, put, get = Sum(random, nufft_type, dim, dtype, (2,)), nufft_kind.put, nufft_kind.get
+def test_a_plan_comes_back_with_its_points(kind, random, duplicate, module, nufft_type, dim, dtype):
+    case, put, get = Sum(random, nufft_type, dim, dtype, (2,)), kind.put, kind.get
     plan = case.plan(module, put, isign=-1, modeord=1)
     twin = duplicate(plan)
     assert (type(twin), twin.info) == (module.Plan, plan.info)
@@ -153,15 +151,15 @@ def test_a_plan_on_the_cpu_gives_the_same_bits_again(random, duplicate, dtype):
     assert_array_equal(duplicate(plan).execute(case.data), plan.execute(case.data))
 
 
-def test_a_plan_is_pickled_with_the_points_that_it_took(nufft_kind, random, duplicate):
-    case, put = Sum(random, 2, 1), nufft_kind.put
+def test_a_plan_is_pickled_with_the_points_that_it_took(kind, random, duplicate):
+    case, put = Sum(random, 2, 1), kind.put
     plan, x = finufft.Plan(2, case.modes, eps=case.eps), put(case.points[0])
     plan.setpts(put([1.0]))
     plan.setpts(x)
     x[3] = np.nan
     with pytest.raises(ValueError, match="NaN"):
         plan.setpts(x)
-    found = nufft_kind.get(duplicate(plan).execute(put(case.data)))
+    found = kind.get(duplicate(plan).execute(put(case.data)))
     assert error(found, case.exact()) <= case.most_error
 
 
@@ -181,10 +179,10 @@ def test_a_plan_without_points_takes_them_later(duplicate, module):
     assert_array_equal(duplicate(twin).execute(np.zeros(0, "complex64")), np.zeros(4))
 
 
-def test_a_plan_opens_where_there_is_no_gpu(nufft_kind, random, without_gpus):
+def test_a_plan_opens_where_there_is_no_gpu(kind, random, without_gpus):
     case = Sum(random, 3, 2)
-    options = {"gpu_device_id": 0, "gpu_stream": 0} if nufft_kind.device == "cuda" else {}
-    plan = case.plan(cufinufft, nufft_kind.put, **options)
+    options = {"gpu_device_id": 0, "gpu_stream": 0} if kind.device == "cuda" else {}
+    plan = case.plan(cufinufft, kind.put, **options)
     assert error(without_gpus(plan, "execute", case.data), case.exact()) <= case.most_error
 
 

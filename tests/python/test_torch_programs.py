@@ -1,5 +1,6 @@
 """rafter.torch in whole programs: compiled, on streams, captured, forked, and in the example."""
 
+import gc
 import re
 import sys
 import warnings
@@ -14,6 +15,8 @@ ours = pytest.importorskip("rafter.torch")
 def _fresh():
     torch.manual_seed(0)
     torch.compiler.reset()
+    # What an earlier test left on a GPU must not be freed during a capture, or in a forked worker.
+    gc.collect()
 
 
 def make_weights(device):
