@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 from . import _native
@@ -16,7 +17,7 @@ from . import _nufft_options as options
 from ._devices import device_id
 from ._frameworks import Framework, framework_of
 from ._nufft_arrays import POINTS, TARGETS, Shape
-from ._nufft_pickling import Packed, pack
+from ._nufft_pickling import Packed, agree, pack
 from ._queues import queue_for
 
 # How the library's messages name its arguments.
@@ -26,6 +27,11 @@ _COORDINATES = {
     for member, names in (("points", POINTS), ("targets", TARGETS))
     for axis, name in enumerate(names)
 }
+_ANYWHERE = options.Placement(None, None)
+_CHANGED = (
+    "the plan cannot be pickled or copied, since the arrays that setpts took have changed: call "
+    "setpts again, or give it copies"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +42,7 @@ class Info:
     tolerance: float
     """The one that is met: `eps`, or else the best that the precision allows."""
     plan_bytes: int
-    """That the plan holds on its device."""
+    """That the plan holds on its device, apart from the arrays that `setpts` was given."""
     scratch_bytes: int
     """That `execute` takes besides, while it runs."""
     grid: tuple[int, ...]
@@ -54,7 +60,7 @@ class _State(NamedTuple):
     shapes: tuple[Shape, Shape] | None
     """Of one transform's input and output, once there are points."""
     points: Mapping[str, Any] = {}
-    """A copy of the coordinates, for pickling: the library keeps them only sorted and folded."""
+    """The caller's own arrays, for pickling: the library keeps them only sorted and folded."""
 
 
 def _renamed(error: ValueError, names: Mapping[str, str]) -> ValueError:
@@ -106,7 +112,7 @@ class BasePlan:
     @property
     def info(self) -> Info:
         """The tolerance that is met, the memory, and the grid. The peers have no such thing."""
-        handle, device, shapes, points = self._state or self._make_early()
+        handle, device, shapes, _ = self._state or self._make_early()
         tolerance, upsampling, grid, held, scratch, width, fft = _native.nufft_describe(handle)
         if shapes:
             double, batches = self._transform.is_double, [(self._n_trans, *one) for one in shapes]
@@ -116,7 +122,7 @@ class BasePlan:
         return Info(
             device=device_id(device),
             tolerance=tolerance,
-            plan_bytes=held + sum(array.nbytes for array in points.values()),
+            plan_bytes=held,
             scratch_bytes=scratch,
             grid=grid[: self.dim],
             upsampling=upsampling,
@@ -138,13 +144,15 @@ class BasePlan:
         Each is a vector of real numbers, and `x` goes with the first axis of the modes. They are
         copied, so they may change afterwards. The plan moves to their device. Any finite
         coordinate will do. A NaN or an infinity gives a `ValueError`, and changes nothing.
+
+        The plan also keeps references to the arrays, which only pickling and copying read. Those
+        raise a `RuntimeError` if the arrays have changed.
         """
         framework = framework_of(x)
         given = {"x": x, "y": y, "z": z, "s": s, "t": t, "u": u}
         with _on_stream(self._placement, framework, x):
             named = arrays.coordinates(framework, given, self.type, self.dim)
-            copies = {name: framework.copied(array) for name, array in named.items()}
-            self._set_points(framework, copies, keep=True)
+            self._set_points(framework, named, {name: given[name] for name in named})
 
     def execute(self, data: Any, out: Any = None) -> Any:
         """Transform `data`, and return `out`, or else a new array of the same kind.
@@ -161,7 +169,7 @@ class BasePlan:
 
     def __getstate__(self) -> tuple[dict[str, Any], Packed | None]:
         state = self._state
-        packed = pack(state.points, state.device) if state and state.points else None
+        packed = self._packed(state) if state and state.points else None
         return vars(self) | {"_state": None}, packed
 
     def __setstate__(self, state: tuple[dict[str, Any], Packed | None]) -> None:
@@ -169,10 +177,31 @@ class BasePlan:
         attributes, packed = state
         vars(self).update(attributes)
         if packed and packed.has_gpu():
-            BasePlan.setpts(self, **packed.on_gpu())
+            BasePlan.setpts(self, **packed.at_home())
         elif packed:
-            self._placement = options.Placement(None, None)
+            self._placement = _ANYWHERE
             BasePlan.setpts(self, **packed.points)
+
+    def _packed(self, state: _State) -> Packed:
+        """The caller's arrays, if a plan that is made from them now does what this one does."""
+        framework, twin = framework_of(state.points["x"]), BasePlan(self._transform, 1, _ANYWHERE)
+        try:
+            packed = pack(state.points, self._transform, state.device)
+            twin._set_points(framework, packed.at_home())
+        except (TypeError, ValueError) as error:
+            raise RuntimeError(_CHANGED) from error
+        assert twin._state
+        assert state.shapes
+        if twin._state.shapes != state.shapes:
+            raise RuntimeError(_CHANGED)
+        # These directions give each point or target an output of its own, so no sum can hide one.
+        for adjoint in {1: [True], 2: [False], 3: [True, False]}[self.type]:
+            ours, theirs = (
+                partial(_probe, framework, one, adjoint) for one in (state, twin._state)
+            )
+            if not agree(ours, theirs, state.shapes[adjoint], self._dtype):
+                raise RuntimeError(_CHANGED)
+        return packed
 
     def _make_early(self) -> _State:
         """Before any points have said where: on the CPU, unless an option names a GPU."""
@@ -188,7 +217,9 @@ class BasePlan:
         if stream is not None and device == _native.CPU:
             raise ValueError("x is on cpu, but gpu_stream asks for a GPU")
 
-    def _set_points(self, framework: Framework, named: dict[str, Any], keep: bool = False) -> None:
+    def _set_points(
+        self, framework: Framework, named: dict[str, Any], kept: Mapping[str, Any] = {}
+    ) -> None:
         views = framework.views(arrays.of_one_type(framework, [*named.values()]), tuple(named))
         device, state = _native.first_device(views), self._state
         self._check_device(device)
@@ -204,7 +235,7 @@ class BasePlan:
         points = (len(named["x"]),)
         others = (len(named["s"]),) if self.type == 3 else self.n_modes
         shapes = (others, points) if self.type == 2 else (points, others)
-        self._state = _State(handle, device, shapes, named if keep else {})
+        self._state = _State(handle, device, shapes, kept)
 
     def _execute(self, name: str, data: Any, out: Any, adjoint: bool) -> Any:
         state, framework, count = self._state, framework_of(data), self._n_trans
@@ -241,6 +272,15 @@ def _run(
             _native.nufft_execute(*call, framework.scratch(data, wanted))
     except ValueError as error:
         raise _renamed(error, {_INPUT: name}) from None
+
+
+def _probe(framework: Framework, state: _State, adjoint: bool, values: Any) -> Any:
+    """One transform on the plan's device, from and to NumPy's arrays."""
+    assert state.shapes
+    data = framework.from_numpy(values, device_id(state.device))
+    out = framework.empty_like(data, state.shapes[not adjoint])
+    _run(framework, state, "data", data, out, adjoint)
+    return framework.to_numpy(out)
 
 
 def _modes_of(name: str, array: Any, dim: int) -> Shape:

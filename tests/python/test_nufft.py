@@ -269,11 +269,12 @@ def test_new_points_may_outgrow_the_scratch_of_a_call_under_way(kind, random, mo
     assert error(kind.get(plan.execute(data)), case.exact()) <= case.most_error
 
 
-def test_a_plan_keeps_no_array_alive(random):
+def test_a_plan_keeps_only_its_last_points_alive(random):
     case = Sum(random, 1, 1)
     counts = sys.getrefcount(case.points[0]), sys.getrefcount(case.data)
     plan = case.plan(finufft)
     plan.execute(case.data)
+    plan.setpts(case.points[0].copy())
     gc.collect()
     after = sys.getrefcount(case.points[0]), sys.getrefcount(case.data)
     assert after == counts

@@ -1,8 +1,10 @@
 """Pickling and copying quantisers and plans."""
 
 import copy
+import gc
 import pickle
 import sys
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 from nufft_support import Sum, error
 from rafter import VPQ, cufinufft, finufft
+from rafter._nufft_pickling import agree
 
 DUPLICATES = {
     "copy": copy.copy,
@@ -156,11 +159,97 @@ def test_a_plan_is_pickled_with_the_points_that_it_took(kind, random, duplicate)
     plan, x = finufft.Plan(2, case.modes, eps=case.eps), put(case.points[0])
     plan.setpts(put([1.0]))
     plan.setpts(x)
-    x[3] = np.nan
     with pytest.raises(ValueError, match="NaN"):
+        plan.setpts(put([np.nan]))
+    twin = duplicate(plan)
+    x[:] = 0
+    assert error(kind.get(duplicate(twin).execute(put(case.data))), case.exact()) <= case.most_error
+
+
+def refuses(plan, duplicate=pickle.dumps):
+    with pytest.raises(RuntimeError, match="the arrays that setpts took have changed"):
+        duplicate(plan)
+
+
+@pytest.mark.parametrize("value", [1.0, np.nan])
+def test_a_plan_whose_arrays_have_changed_works_but_is_not_pickled(kind, random, duplicate, value):
+    case = Sum(random, 1, 1)
+    plan, x = finufft.Plan(1, case.modes, eps=case.eps), kind.put(case.points[0])
+    plan.setpts(x)
+    x[3] = value
+    refuses(plan, duplicate)
+    assert error(kind.get(plan.execute(kind.put(case.data))), case.exact()) <= case.most_error
+    x[3] = float(case.points[0][3])
+    assert duplicate(plan).info == plan.info
+
+
+@pytest.mark.parametrize("nufft_type", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("dtype", "eps", "phase"),
+    [("complex64", 1e-1, 2e-2), ("complex64", 1e-5, 2e-2), ("complex128", 1e-2, 1e-9)],
+)
+def test_a_small_move_of_one_point_among_many_is_noticed(
+    kind, random, nufft_type, dtype, eps, phase
+):
+    plan = finufft.Plan(nufft_type, 2 if nufft_type == 3 else (64, 64), eps=eps, dtype=dtype)
+    reaches = {"x": np.pi, "y": np.pi} | ({"s": 32, "t": 32} if nufft_type == 3 else {})
+    axes = {name: kind.put(random.uniform(-most, most, 50_000)) for name, most in reaches.items()}
+    for name, axis in axes.items():
+        plan.setpts(**axes)
+        pickle.dumps(plan)
+        axis[1234] += phase / (32 if name in "xy" else np.pi)
+        refuses(plan)
+
+
+@pytest.mark.parametrize(("points", "targets"), [(1, 1), (20_000, 1), (1, 20_000), (0, 5)])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_rounding_is_not_taken_for_a_change(kind, random, points, targets, dtype):
+    for eps in (1e-1, 1e-3, 0):
+        plan = finufft.Plan(3, 3, eps=eps, dtype=dtype)
+        axes = *random.normal(size=(3, points)), *random.normal(size=(3, targets))
+        plan.setpts(*map(kind.put, axes))
+        assert copy.copy(plan).info == plan.info
+
+
+@pytest.mark.parametrize("targets", [1, 500])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_sums_in_another_order_agree(random, targets, dtype):
+    """As a GPU's are, in a second plan of the same points."""
+    x, s = random.normal(size=(2, 5000)), random.normal(size=(2, targets))
+    first, second = (finufft.Plan(3, 2, eps=1e-3, dtype=dtype) for _ in range(2))
+    first.setpts(*x, None, *s)
+    second.setpts(*x[:, ::-1], None, *s)
+    assert agree(first.execute, lambda data: second.execute(data[::-1]), (5000,), dtype)
+    assert not agree(first.execute, second.execute, (5000,), dtype)
+
+
+def test_points_that_change_places_or_grow_in_number_are_noticed():
+    plan, x = finufft.Plan(1, 8), [0.0, 1.0]
+    plan.setpts(x)
+    x.reverse()
+    refuses(plan)
+    x[:] = 0.0, 1.0, 2.0
+    refuses(plan)
+
+
+def test_tensors_that_require_grad_are_pickled_as_values(torch):
+    plan, x = finufft.Plan(2, 1), torch.ones(3, dtype=torch.bfloat16, requires_grad=True)
+    with torch.no_grad():
         plan.setpts(x)
-    found = kind.get(duplicate(plan).execute(put(case.data)))
-    assert error(found, case.exact()) <= case.most_error
+    np.testing.assert_allclose(copy.copy(plan).execute([2.0]), [2] * 3, rtol=1e-5)
+
+
+@pytest.mark.parametrize("dtype", ["float32", ">f8", "int32"])
+def test_a_plan_keeps_no_copy_for_pickling(dtype):
+    plan, x = finufft.Plan(1, 8), np.ones(100_000, dtype)
+    tracemalloc.start()
+    try:
+        plan.setpts(x)
+        gc.collect()
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < x.nbytes / 10
 
 
 def test_a_duplicate_has_its_own_points(random, duplicate):

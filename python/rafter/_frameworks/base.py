@@ -83,10 +83,6 @@ class Framework(ABC):
         """An array's values as another type, on its device."""
 
     @abstractmethod
-    def copied(self, array: Any) -> Any:
-        """An array's values in memory of their own, on its device."""
-
-    @abstractmethod
     def from_numpy(self, array: Any, device: str) -> Any:
         """A NumPy array's values on a device that this framework has."""
 

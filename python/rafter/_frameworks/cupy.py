@@ -47,10 +47,6 @@ class CuPy(Framework):
         with array.device:
             return array.astype(dtype)
 
-    def copied(self, array: Any) -> Any:
-        with array.device:
-            return array.copy()
-
     def from_numpy(self, array: Any, device: str) -> Any:
         with self.module.cuda.Device(_native.find_device(device)):
             return self.module.asarray(array)

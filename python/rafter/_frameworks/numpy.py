@@ -107,9 +107,6 @@ class NumPy(Framework):
     def converted(self, array: Any, dtype: str) -> Any:
         return array.astype(dtype)
 
-    def copied(self, array: Any) -> Any:
-        return array.copy()
-
     def from_numpy(self, array: Any, device: str) -> Any:
         return array
 

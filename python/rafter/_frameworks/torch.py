@@ -100,9 +100,6 @@ class Torch(Framework):
     def converted(self, array: Any, dtype: str) -> Any:
         return array.to(getattr(self.module, dtype))
 
-    def copied(self, array: Any) -> Any:
-        return array.clone()
-
     def from_numpy(self, array: Any, device: str) -> Any:
         return self.module.tensor(array, device=device)
 
