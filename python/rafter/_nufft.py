@@ -80,6 +80,20 @@ def _on_stream(
     return framework.on_stream(array, placement.stream)
 
 
+def set_points(queue: _native._Queue, plan: _native._Plan, views: _native._Views, dim: int) -> None:
+    """The first points on a GPU make the library look for cuFFT, but it knows no `sys.path`."""
+    try:
+        _native.nufft_set_points(queue, plan, views, dim)
+    except RuntimeError as error:
+        if "nufft needs cuFFT" not in str(error):
+            raise
+        from . import _cufft
+
+        if not _cufft.load():
+            raise
+        _native.nufft_set_points(queue, plan, views, dim)
+
+
 class BasePlan:
     def __init__(
         self, transform: options.Transform, n_trans: int, placement: options.Placement
@@ -229,7 +243,7 @@ class BasePlan:
         else:
             handle = _native.nufft_create(queue, *self._transform)
         try:
-            _native.nufft_set_points(queue, handle, views, self.dim)
+            set_points(queue, handle, views, self.dim)
         except ValueError as error:
             raise _renamed(error, _COORDINATES) from None
         points = (len(named["x"]),)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._nufft import set_points
 from .._nufft_options import MAX_DIM, Transform
 from ._operators import FRAMEWORK, Kernel, define, implement
 
@@ -109,7 +110,7 @@ def _transform(
     precision = (eps or math.ulp(0), values.dtype is torch.complex128)
     transform = Transform(nufft_type, tuple(n_modes), *precision, sign, fft_order, False, 0)
     with _plan(queue, transform) as plan:
-        _native.nufft_set_points(queue, plan, coordinates, len(n_modes))
+        set_points(queue, plan, coordinates, len(n_modes))
         call = (queue, plan, source, out, False)
         if scratch_bytes := _native.nufft_execute(*call):
             _native.nufft_execute(*call, FRAMEWORK.scratch(values, scratch_bytes))
