@@ -25,7 +25,9 @@ from timing import geometric_mean, median_seconds, parse_arguments
 # The CPU has one in this many of the points and modes.
 CPU_SHRINK, QUICK_SHRINK = 64, 4096
 CPU_REPEATS = 5
-CUFINUFFT_METHODS = (1, 2, 3)
+CUFINUFFT_METHODS = {1: (1, 2, 3), 2: (1, 2), 3: (1, 2, 3)}
+# Transforms that it runs together. 0 is its own choice.
+CUFINUFFT_BATCHES = (0, 1, 32)
 # The peer is only checked for doing the same job: in float32 it can be several percent wrong.
 MOST_PEER_ERROR = 0.5
 
@@ -100,7 +102,12 @@ class Bench:
         choices = [{"nthreads": self.own.processors, "allow_tol_too_small": 1, "showwarn": 0}]
         if self.on_gpu:
             device = self.device.index
-            choices = [{"gpu_method": way, "gpu_device_id": device} for way in CUFINUFFT_METHODS]
+            batches = CUFINUFFT_BATCHES if problem.case.coils > 1 else (0,)
+            choices = [
+                {"gpu_method": way, "gpu_maxbatchsize": batch, "gpu_device_id": device}
+                for way in CUFINUFFT_METHODS[problem.type]
+                for batch in batches
+            ]
         runners = []
         for options in choices:
             try:

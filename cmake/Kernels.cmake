@@ -6,7 +6,7 @@
 
 set(hopper_targets -gencode=arch=compute_90a,code=sm_90a)
 # These also run on a T4. The others need cp.async and bfloat16 tensor cores.
-set(turing_operations bandwidth index)
+set(turing_operations bandwidth index nufft)
 
 set(kernel_dir "")
 if(RAFTER_GPU AND RAFTER_KERNEL_DIR)

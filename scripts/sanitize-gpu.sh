@@ -23,11 +23,12 @@ check() {
 
 for tool in "$@"; do
     for name in test_bandwidth test_index_{select,add,errors} test_addmm{,_errors,_choices} \
-        test_vpq_brief test_queue; do
+        test_{vpq,nufft}_brief test_queue; do
         check "$tool" "$name" &
     done
     # The other tools keep a shadow of each byte, or of each access.
-    for name in test_{index,addmm}_large test_vpq_{encode,accuracy,decode,search,train,faults}; do
+    for name in test_{index,addmm}_large test_vpq_{encode,accuracy,decode,search,train,faults} \
+        test_nufft_{shapes,points,spread,errors,large}; do
         [ "$tool" != memcheck ] || check "$tool" "$name" &
     done
 done

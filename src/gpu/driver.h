@@ -23,6 +23,10 @@ enum {
     CU_POINTER_RANGE_BYTES = 12,
     CU_MEMORY_TYPE_HOST = 1,
 
+    CU_ALLOCATION_PINNED = 1,
+    CU_LOCATION_DEVICE = 1,
+    CU_POOL_RELEASE_THRESHOLD = 4,
+
     CU_HOST_ALLOC_DEVICE_MAP = 2,
     CU_STREAM_NON_BLOCKING = 1,
     CU_CAPTURE_MODE_RELAXED = 2,
@@ -41,6 +45,11 @@ enum {
 struct cu_launch_attribute {
     int id;
     _Alignas(8) unsigned value[16];
+};
+
+struct cu_pool_properties {
+    int allocation, handle_types, location, ordinal;
+    uint64_t unused[9];
 };
 
 struct cu_launch_config {
@@ -62,6 +71,7 @@ struct cu_launch_config {
     X(cuDevicePrimaryCtxRetain, "", (void **context, int device))                                  \
     X(cuCtxPushCurrent, "_v2", (void *context))                                                    \
     X(cuCtxPopCurrent, "_v2", (void **context))                                                    \
+    X(cuCtxSynchronize, "", (void))                                                                \
     X(cuThreadExchangeStreamCaptureMode, "", (int *mode))                                          \
     X(cuModuleLoadData, "", (void **module, const void *image))                                    \
     X(cuModuleGetFunction, "", (void **function, void *module, const char *name))                  \
@@ -76,6 +86,10 @@ struct cu_launch_config {
     X(cuMemFree, "_v2", (void *data))                                                              \
     X(cuMemAllocAsync, "", (void **data, size_t bytes, void *stream))                              \
     X(cuMemFreeAsync, "", (void *data, void *stream))                                              \
+    X(cuMemPoolCreate, "", (void **pool, const struct cu_pool_properties *properties))             \
+    X(cuMemPoolSetAttribute, "", (void *pool, int attribute, void *value))                         \
+    X(cuMemPoolTrimTo, "", (void *pool, size_t kept_bytes))                                        \
+    X(cuMemAllocFromPoolAsync, "", (void **data, size_t bytes, void *pool, void *stream))          \
     X(cuMemHostAlloc, "", (void **data, size_t bytes, unsigned flags))                             \
     X(cuMemFreeHost, "", (void *data))                                                             \
     X(cuPointerGetAttributes, "",                                                                  \

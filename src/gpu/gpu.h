@@ -55,6 +55,7 @@ void gpu_leave(int saved);
 enum gpu_memory {
     GPU_DEVICE_MEMORY,
     GPU_POOL_MEMORY,  /* Allocated and freed in stream order, without waiting. */
+    GPU_KEPT_MEMORY,  /* The same, from the pool of gpu/pool.h. */
     GPU_PINNED_MEMORY /* On the host, page-locked, at the same address on the GPU. */
 };
 
@@ -74,6 +75,9 @@ rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char 
                        size_t bytes);
 
 rafter_status gpu_wait(const struct gpu_stream *stream);
+
+/* Waits for every stream, as before freeing what any may use. It keeps the thread's message. */
+void gpu_wait_for_all(const struct gpu *gpu);
 
 /* A stream that is ordered with no other. Destroying one that was not created does nothing. */
 rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream);

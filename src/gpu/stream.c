@@ -3,12 +3,15 @@
 
 #include "core/error.h"
 #include "gpu/driver.h"
+#include "gpu/pool.h"
 
 static rafter_status allocate(const struct gpu_stream *stream, enum gpu_memory kind, size_t bytes,
                               void **data)
 {
     if (kind == GPU_POOL_MEMORY)
         return DRIVER(cuMemAllocAsync, data, bytes, stream->handle);
+    if (kind == GPU_KEPT_MEMORY)
+        return pool_alloc(stream, bytes, data);
     if (kind == GPU_PINNED_MEMORY)
         return DRIVER(cuMemHostAlloc, data, bytes, CU_HOST_ALLOC_DEVICE_MAP);
     return DRIVER(cuMemAlloc, data, bytes);
@@ -32,7 +35,7 @@ void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
     int saved = 0;
     if (!data || gpu_enter(&stream->gpu, &saved) != RAFTER_OK)
         return;
-    if (kind == GPU_POOL_MEMORY) {
+    if (kind == GPU_POOL_MEMORY || kind == GPU_KEPT_MEMORY) {
         driver.cuMemFreeAsync(data, stream->handle);
     } else {
         driver.cuStreamSynchronize(stream->handle);
@@ -68,6 +71,15 @@ rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char 
 rafter_status gpu_wait(const struct gpu_stream *stream)
 {
     return IN_CONTEXT(&stream->gpu, DRIVER(cuStreamSynchronize, stream->handle));
+}
+
+void gpu_wait_for_all(const struct gpu *gpu)
+{
+    int saved = 0;
+    if (gpu_enter(gpu, &saved) != RAFTER_OK)
+        return;
+    driver.cuCtxSynchronize();
+    gpu_leave(saved);
 }
 
 rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream)

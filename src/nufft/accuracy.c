@@ -13,7 +13,7 @@ static const double aliasing_factors[][NUFFT_MAX_WIDTH - 1] = {
 
 /* Errors of rounding, in units of the precision's own: that which the correction leaves as it is,
  * and that which it magnifies. */
-static const double plain_roundings = 8;
+static const double plain_roundings = 10;
 static const double noise_roundings = 2.5;
 
 /* Of one axis, in exact arithmetic. */

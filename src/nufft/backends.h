@@ -11,8 +11,10 @@
 /* What one transform takes, in any one unit of time. Only the ratios matter. */
 struct nufft_costs {
     double point[NUFFT_MAX_WIDTH + 1]; /* To spread or interpolate one, by the kernel's width. */
+    double touch[NUFFT_MAX_WIDTH + 1]; /* For each cell that any point touches, likewise. */
     double cell;                       /* To zero, correct and copy one. */
     double fft;                        /* For each cell, and each factor of 2 in their number. */
+    double power_of_two_gain;          /* The share of that saved where every length is one. */
 };
 
 /* At least one point. The axes are all float32 or all float64, with any strides. */
@@ -79,12 +81,11 @@ struct nufft_backend {
     rafter_status (*clear)(const rafter_queue *queue, const rafter_array *out);
 };
 
-extern const struct nufft_backend nufft_cpu;
+extern const struct nufft_backend nufft_cpu, nufft_gpu;
 
-/* NULL if the queue's device has none. */
 static inline const struct nufft_backend *nufft_backend_of(const rafter_queue *queue)
 {
-    return queue_is_gpu(queue) ? NULL : &nufft_cpu;
+    return queue_is_gpu(queue) ? &nufft_gpu : &nufft_cpu;
 }
 
 #endif

@@ -92,8 +92,11 @@ static double bytes_of(const struct search *search, const struct nufft_layout *l
 static double time_of(const struct search *search, const struct nufft_layout *layout)
 {
     const struct nufft_costs *costs = &search->problem->costs;
-    return search->points * costs->point[layout->width] +
-           layout->cells * (costs->cell + costs->fft * log2(layout->cells));
+    const double fft = costs->fft * (1 - layout->powers_of_two * costs->power_of_two_gain);
+    const double touched =
+        fmin(layout->cells, search->points * pow(layout->width, search->problem->args.dim));
+    return search->points * costs->point[layout->width] + touched * costs->touch[layout->width] +
+           layout->cells * (costs->cell + fft * log2(layout->cells));
 }
 
 static bool is_better(const struct search *search, const struct nufft_layout *a,
@@ -113,9 +116,12 @@ static struct nufft_layout best_layout(const struct search *search, double budge
         const double upsampling = coarsest_upsampling(search, width, budget);
         if (upsampling == 0)
             continue;
-        const struct nufft_layout layout = nufft_layout_of(&search->geometry, width, upsampling);
-        if (best.width == 0 || is_better(search, &layout, &best))
-            best = layout;
+        for (int powers_of_two = 0; powers_of_two < 2; powers_of_two++) {
+            const struct nufft_layout layout =
+                nufft_layout_of(&search->geometry, width, upsampling, powers_of_two);
+            if (best.width == 0 || is_better(search, &layout, &best))
+                best = layout;
+        }
         if (upsampling == search->coarsest)
             break;
     }

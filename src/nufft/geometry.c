@@ -4,6 +4,7 @@
  * are then the modes of a type 2 transform, at the targets. */
 #include "nufft/geometry.h"
 
+#include "core/arith.h"
 #include "core/error.h"
 
 /* No grid this long fits in memory, so its length need not suit an FFT. */
@@ -12,12 +13,14 @@ static const double beyond_memory = 0x1p48;
 /* A phase below this changes no bit of a sum. */
 static const double negligible_phase = 0x1p-60;
 
-/* The first even length from least on that has no prime factor above 5. */
-static double fft_length(double least)
+/* The first even length from least on that has no prime factor above 5, or else above 2. */
+static double fft_length(double least, bool power_of_two)
 {
     if (least > beyond_memory)
         return least;
     const int64_t wanted = (int64_t)ceil(least);
+    if (power_of_two)
+        return ldexp(1, bits_below(wanted));
     int64_t best = INT64_MAX;
     for (int64_t fives = 2; fives < best; fives *= 5)
         for (int64_t threes = fives; threes < best; threes *= 3) {
@@ -78,16 +81,17 @@ static double touched_cells(const struct nufft_geometry *geometry, int axis, int
 }
 
 struct nufft_layout nufft_layout_of(const struct nufft_geometry *geometry, int width,
-                                    double upsampling)
+                                    double upsampling, bool powers_of_two)
 {
     const rafter_nufft_create_args *args = geometry->args;
-    struct nufft_layout layout = {width, upsampling, {1, 1, 1}, {1, 1, 1}, 1};
+    struct nufft_layout layout = {width, upsampling, {1, 1, 1}, {1, 1, 1}, 1, powers_of_two};
     for (int axis = 0; axis < args->dim; axis++) {
         const double modes = args->type == 3 ? touched_cells(geometry, axis, width, upsampling)
                                              : (double)args->modes[axis];
         layout.modes[axis] = modes;
-        layout.size[axis] =
-            args->spread_only ? modes : fft_length(fmax(upsampling * modes, 2 * width));
+        layout.size[axis] = args->spread_only
+                                ? modes
+                                : fft_length(fmax(upsampling * modes, 2 * width), powers_of_two);
         layout.cells *= layout.size[axis];
     }
     return layout;

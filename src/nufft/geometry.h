@@ -20,6 +20,7 @@ struct nufft_layout {
     double upsampling;
     double modes[NUFFT_MAX_DIM], size[NUFFT_MAX_DIM];
     double cells;
+    bool powers_of_two; /* If they were asked for. */
 };
 
 struct nufft_box nufft_box_of(const struct nufft_cloud *cloud);
@@ -28,7 +29,7 @@ struct nufft_box nufft_box_of(const struct nufft_cloud *cloud);
 double nufft_longest_axis(const struct nufft_geometry *geometry);
 
 struct nufft_layout nufft_layout_of(const struct nufft_geometry *geometry, int width,
-                                    double upsampling);
+                                    double upsampling, bool powers_of_two);
 
 /* Fills in a design's grid and mappings, from a layout that fits in memory. */
 rafter_status nufft_lay_out(const struct nufft_geometry *geometry,

@@ -1,15 +1,19 @@
 /* The periodic grid behind a transform, and where points lie on it. Shared with device code.
  *
- * With the steps
- *   spread       zero the grid, and add each value times the kernel around its point
- *   interpolate  each value is the sum of the cells around its point, times the kernel
- *   FFT          cell m becomes the sum of cell l times exp(sign 2 pi i l m / size), on each axis
- *   correct      multiply mode k, which is cell k mod size, by nufft_correction(k / size) of each
- * axis the transforms are type 1       spread the points, FFT, correct, and copy out the modes type
- * 2       copy the modes into a grid of zeros, correct, FFT, and interpolate at the points type 3
- * weigh and spread the points, which touch only the modes' cells; correct in place; FFT;
- * interpolate at the targets, and weigh An adjoint has the opposite sign. Types 1 and 2 are then
- * each other's, and type 3 takes its steps backwards, with conjugate weights. */
+ * The steps are:
+ * - Spread: zero the grid, and add each value times the kernel around its point.
+ * - Interpolate: each value is the sum of the cells around its point, times the kernel.
+ * - FFT: cell m becomes the sum of cell l times exp(sign 2 pi i l m / size), on each axis.
+ * - Correct: multiply mode k, which is cell k mod size, by each axis's nufft_correction(k / size).
+ *
+ * The transforms are:
+ * - Type 1: spread the points, FFT, correct, and copy out the modes.
+ * - Type 2: copy the modes into a grid of zeros, correct, FFT, and interpolate at the points.
+ * - Type 3: weigh and spread the points, which touch only the modes' cells; correct in place; FFT;
+ *   interpolate at the targets, and weigh.
+ *
+ * An adjoint has the opposite sign. Types 1 and 2 are then each other's, and type 3 takes its steps
+ * backwards, with conjugate weights. */
 #ifndef RAFTER_NUFFT_GRID_H
 #define RAFTER_NUFFT_GRID_H
 
@@ -53,10 +57,27 @@ NUFFT_SHARED double nufft_fold(double x)
            periods * 0x1.a62633145c06ep-56;
 }
 
-/* The same for any finite x, on the host: the C library reduces its arguments exactly. */
-static inline double nufft_fold_any(double x)
+/* The same for any finite x, which is a whole number times a power of two. The bits of 1 / (2 pi)
+ * above that power give whole periods, so only the next 128 count. */
+NUFFT_SHARED double nufft_fold_any(double x)
 {
-    return fabs(x) <= NUFFT_FOLD_LIMIT ? nufft_fold(x) : atan2(sin(x), cos(x));
+    static const uint64_t bits[] = {
+        0x0000000000000000, 0x28be60db9391054a, 0x7f09d5f47d4d3770, 0x36d8a5664f10e410,
+        0x7f9458eaf7aef158, 0x6dc91b8e909374b8, 0x01924bba82746487, 0x3f877ac72c4a69cf,
+        0xba208d7d4baed121, 0x3a671c09ad17df90, 0x4e64758e60d4ce7d, 0x272117e2ef7e4a0e,
+        0xc7fe25fff7816603, 0xfbcbc462d6829b47, 0xdb4d9fb3c9f2c26d, 0xd3d18fd9a797fa8b,
+        0x5d49eeb1faf97c5e, 0xcf41ce7de294a4ba, 0x9afed7ec47e35742};
+    if (fabs(x) <= NUFFT_FOLD_LIMIT)
+        return nufft_fold(x);
+    int exponent = 0;
+    const uint64_t whole = (uint64_t)(frexp(fabs(x), &exponent) * 0x1p53);
+    const int skipped = exponent - 53 + 64;
+    const uint64_t *from = bits + skipped / 64;
+    const int shift = skipped % 64;
+    const uint64_t high = from[0] << shift | from[1] >> 1 >> (63 - shift);
+    const uint64_t low = from[1] << shift | from[2] >> 1 >> (63 - shift);
+    const uint64_t turn = whole * high + (uint64_t)((__uint128_t)whole * low >> 64);
+    return (double)(int64_t)turn * copysign(NUFFT_PI * 0x1p-63, x);
 }
 
 struct nufft_spot {

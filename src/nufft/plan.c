@@ -93,9 +93,6 @@ rafter_status nufft_create_forced(const rafter_queue *queue, const rafter_nufft_
     struct nufft_problem problem = {.forced = forced};
     TRY(nufft_check_create(args, &problem.args));
     const struct nufft_backend *backend = nufft_backend_of(queue);
-    if (!backend)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE, "nufft runs only on the CPU, but the queue is of %s",
-                    device_text(queue->device).chars);
     rafter_device_info device = {.struct_size = sizeof device};
     TRY(rafter_device_describe(queue->device, &device));
     problem.memory_bytes = device.memory_bytes;

@@ -210,5 +210,5 @@ int main(void)
         cmocka_unit_test(the_default_and_very_loose_tolerances_are_met),
         cmocka_unit_test(the_adjoint_is_exact_to_rounding),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

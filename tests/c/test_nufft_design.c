@@ -60,6 +60,19 @@ TEST(every_kernel_is_within_its_law_and_not_far_within)
             }
 }
 
+/* The C library's sine and cosine reduce any argument exactly. */
+TEST(a_coordinate_of_any_exponent_is_folded_to_the_last_bits)
+{
+    for (int exponent = -2; exponent <= 1023; exponent++)
+        for (int round = 0; round < 20; round++) {
+            const double fraction = 1 + (double)(random_bits() >> 12) * 0x1p-52;
+            const double x = ldexp(round % 2 ? fraction : -fraction, exponent);
+            const double folded = nufft_fold_any(x);
+            if (!(fabs(folded) < 3.1416 && cabs(cexp(I * folded) - cexp(I * x)) < 1e-15))
+                fail_msg("%a was folded to %a", x, folded);
+        }
+}
+
 /* A cube of 100^3 modes in single precision, on a device whose points cost the kernel's volume. */
 static struct nufft_problem cube_problem(int64_t memory_bytes)
 {
@@ -116,6 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kernel_is_within_its_law_and_not_far_within),
+        cmocka_unit_test(a_coordinate_of_any_exponent_is_folded_to_the_last_bits),
         cmocka_unit_test(many_points_get_a_narrower_kernel_and_a_finer_grid),
         cmocka_unit_test(a_small_device_gets_the_smallest_grid_and_a_smaller_one_its_size),
     };

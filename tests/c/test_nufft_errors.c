@@ -257,15 +257,6 @@ SWEEP(so_does_type_3_with_ranges_too_wide_and_the_old_points_stay)
     }
 }
 
-TEST(a_gpu_is_told_that_nufft_runs_on_the_cpu)
-{
-    const struct nufft_case spec = small_case(1, 1, true);
-    const rafter_nufft_create_args args = create_args_of(&spec);
-    rafter_nufft *plan = NULL;
-    assert_fails(rafter_nufft_create(test_queue, &args, &plan), RAFTER_ERROR_UNAVAILABLE, "CPU");
-    assert_null(plan);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,9 +270,5 @@ int main(void)
         cmocka_unit_test(a_grid_too_large_for_memory_says_how_much_it_needs),
         cmocka_unit_test(so_does_type_3_with_ranges_too_wide_and_the_old_points_stay),
     };
-    const struct CMUnitTest no_back_end[] = {
-        cmocka_unit_test(a_gpu_is_told_that_nufft_runs_on_the_cpu),
-    };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests)) +
-           run_on_backends(ON_ALL ^ NUFFT_BACKENDS, no_back_end, COUNT_OF(no_back_end));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

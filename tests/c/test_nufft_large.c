@@ -70,6 +70,38 @@ SWEEP(many_points_are_within_tolerance_however_they_crowd)
     }
 }
 
+/* A GPU sorts them in rounds. Some cases' tiles need side grids in every round. */
+SWEEP(more_points_than_fit_in_cache_are_within_tolerance)
+{
+    static const int64_t modes[3][3] = {{50000}, {200, 150}, {24, 20, 28}};
+    skip_slower_cpu_paths();
+    seed_random(5);
+    for (int kind = 0; kind < 6; kind++) {
+        struct nufft_case spec = case_of_kind(kind);
+        memcpy(spec.modes, modes[spec.dim - 1], sizeof spec.modes);
+        spec.points.count = gpu_or_cpu(spec.single ? 4500001 : 2300001, 50001);
+        spec.points.scatter = kind % 3 ? EVEN : CROWDED;
+        spec.tolerance = spec.single ? 1e-4 : 1e-9;
+        spec.samples = 12;
+        check_transform(spec);
+    }
+}
+
+/* Side grids take most room where a tile has a few more points than may go straight to the grid. */
+SWEEP(many_points_on_a_small_grid_take_little_scratch)
+{
+    skip_slower_cpu_paths();
+    seed_random(6);
+    struct nufft_case spec = {1, 3, {16, 16, 16}, .single = true, .tolerance = 1e-5, .samples = 12};
+    spec.points.count = gpu_or_cpu(9000000, 300000);
+    struct transform t = transform_make(spec);
+    const int64_t bytes = info_of(t.plan).scratch_bytes;
+    if (bytes > 24 * spec.points.count + (64 << 20))
+        complain("scratch is %" PRId64 " bytes", bytes);
+    check_both_ways(&t);
+    transform_free(&t);
+}
+
 SWEEP(mode_zero_of_a_parabola_is_its_mean)
 {
     enum { POINTS = 1 << 17, MODES = 1 << 14 };
@@ -168,8 +200,10 @@ int main(void)
         cmocka_unit_test(a_single_precision_grid_may_be_longer_than_a_float_can_count),
         cmocka_unit_test(large_grids_are_within_tolerance),
         cmocka_unit_test(many_points_are_within_tolerance_however_they_crowd),
+        cmocka_unit_test(more_points_than_fit_in_cache_are_within_tolerance),
+        cmocka_unit_test(many_points_on_a_small_grid_take_little_scratch),
         cmocka_unit_test(mode_zero_of_a_parabola_is_its_mean),
         cmocka_unit_test(ten_million_equal_strengths_in_one_cell_are_within_tolerance),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -124,5 +124,5 @@ int main(void)
         cmocka_unit_test(so_does_one_that_only_spreads),
         cmocka_unit_test(so_does_one_on_the_builtin_fft),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

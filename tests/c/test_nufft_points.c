@@ -248,5 +248,5 @@ int main(void)
         cmocka_unit_test(type_3_takes_an_axis_with_no_extent),
         cmocka_unit_test(very_large_and_very_small_values_are_within_tolerance),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -195,7 +195,8 @@ SWEEP(a_plan_describes_itself)
                                                 info.upsampling * (double)t.spec.modes[axis]
                                           : info.grid[axis] == 1);
         const int64_t real_bytes = t.spec.single ? 4 : 8;
-        assert_true(info.plan_bytes >= info.n_points * t.spec.dim * real_bytes);
+        /* A coordinate is packed to what the tolerance needs, but never below a float. */
+        assert_true(info.plan_bytes >= info.n_points * t.spec.dim * (int64_t)sizeof(float));
         assert_true(info.scratch_bytes >=
                     info.grid[0] * info.grid[1] * info.grid[2] * 2 * real_bytes);
         transform_free(&t);
@@ -216,5 +217,5 @@ int main(void)
         cmocka_unit_test(an_empty_batch_writes_nothing),
         cmocka_unit_test(a_plan_describes_itself),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -193,5 +193,5 @@ int main(void)
         cmocka_unit_test(a_point_spreads_to_a_peak_of_one_and_no_further_than_the_width),
         cmocka_unit_test(no_points_spread_to_zeros),
     };
-    return run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -204,6 +204,6 @@ int main(void)
         cmocka_unit_test(the_cpu_gives_the_same_bits_on_any_number_of_threads),
     };
     setenv("RAFTER_NUM_THREADS", THREADS, 1);
-    const int failures = run_nufft_tests(ON_ALL, tests, COUNT_OF(tests));
-    return failures + run_nufft_tests(ON_CPU, on_cpu, COUNT_OF(on_cpu));
+    const int failures = run_on_backends(ON_ALL, tests, COUNT_OF(tests));
+    return failures + run_on_backends(ON_CPU, on_cpu, COUNT_OF(on_cpu));
 }

@@ -38,9 +38,15 @@ static int device_alloc(void **data, size_t bytes)
     return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY : real_driver.cuMemAlloc(data, bytes);
 }
 
-static int pool_alloc(void **data, size_t bytes, void *stream)
+static int stream_alloc(void **data, size_t bytes, void *stream)
 {
     return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY : real_driver.cuMemAllocAsync(data, bytes, stream);
+}
+
+static int kept_alloc(void **data, size_t bytes, void *pool, void *stream)
+{
+    return is_to_fail() ? CU_ERROR_OUT_OF_MEMORY
+                        : real_driver.cuMemAllocFromPoolAsync(data, bytes, pool, stream);
 }
 
 static int pinned_alloc(void **data, size_t bytes, unsigned flags)
@@ -53,7 +59,8 @@ void fail_allocation_after(int64_t successes)
     if (test_device != RAFTER_CPU && driver.cuMemAlloc != device_alloc) {
         real_driver = driver;
         driver.cuMemAlloc = device_alloc;
-        driver.cuMemAllocAsync = pool_alloc;
+        driver.cuMemAllocAsync = stream_alloc;
+        driver.cuMemAllocFromPoolAsync = kept_alloc;
         driver.cuMemHostAlloc = pinned_alloc;
     }
     countdown = successes;

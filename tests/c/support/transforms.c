@@ -7,13 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-int run_nufft_tests(enum backends which, const struct CMUnitTest *tests, int count)
-{
-    if (which & ON_GPU && !(NUFFT_BACKENDS & ON_GPU))
-        printf("SKIPPED the GPU's paths: nufft has no GPU back end\n");
-    return run_on_backends(which & NUFFT_BACKENDS, tests, count);
-}
-
 double random_signed(void)
 {
     return (double)(int64_t)random_bits() * 0x1p-63;

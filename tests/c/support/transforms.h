@@ -10,12 +10,6 @@
 
 #include <inttypes.h>
 
-/* Where every test of nufft runs. ON_ALL is all that a GPU back end needs here. */
-#define NUFFT_BACKENDS ON_CPU
-
-/* run_on_backends, for those of which that nufft has. It says so if that leaves out the GPU. */
-int run_nufft_tests(enum backends which, const struct CMUnitTest *tests, int count);
-
 enum scatter {
     EVEN,
     CROWDED,  /* Ever denser towards the centre, as in a radial scan. */

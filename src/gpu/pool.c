@@ -1,0 +1,63 @@
+#include "gpu/pool.h"
+
+#include "core/error.h"
+#include "gpu/driver.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* Free memory is kept while the pool is smaller than the GPU's memory over this. */
+enum { KEPT_SHARE = 64 };
+
+/* Like the context, a pool lasts as long as the process. */
+static struct pool {
+    void *_Atomic handle;
+    bool ready;
+    _Atomic int64_t users;
+} pools[MAX_GPUS];
+
+static rafter_status prepare(int ordinal, struct pool *pool)
+{
+    if (!pool->handle) {
+        const struct cu_pool_properties properties = {
+            .allocation = CU_ALLOCATION_PINNED, .location = CU_LOCATION_DEVICE, .ordinal = ordinal};
+        void *made = NULL;
+        TRY(DRIVER(cuMemPoolCreate, &made, &properties));
+        pool->handle = made;
+    }
+    int device = 0;
+    size_t bytes = 0;
+    TRY(DRIVER(cuDeviceGet, &device, ordinal));
+    TRY(DRIVER(cuDeviceTotalMem, &bytes, device));
+    uint64_t kept = bytes / KEPT_SHARE;
+    TRY(DRIVER(cuMemPoolSetAttribute, pool->handle, CU_POOL_RELEASE_THRESHOLD, &kept));
+    pool->ready = true;
+    return RAFTER_OK;
+}
+
+rafter_status pool_alloc(const struct gpu_stream *stream, size_t bytes, void **data)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    struct pool *pool = &pools[stream->gpu.ordinal];
+    pthread_mutex_lock(&lock);
+    const rafter_status status = pool->ready ? RAFTER_OK : prepare(stream->gpu.ordinal, pool);
+    pthread_mutex_unlock(&lock);
+    TRY(status);
+    return DRIVER(cuMemAllocFromPoolAsync, data, bytes, pool->handle, stream->handle);
+}
+
+void pool_add_user(const struct gpu *gpu)
+{
+    pools[gpu->ordinal].users++;
+}
+
+void pool_remove_user(const struct gpu *gpu)
+{
+    struct pool *pool = &pools[gpu->ordinal];
+    int saved = 0;
+    if (--pool->users > 0 || !pool->handle || gpu_enter(gpu, &saved) != RAFTER_OK)
+        return;
+    driver.cuCtxSynchronize();
+    driver.cuMemPoolTrimTo(pool->handle, 0);
+    gpu_leave(saved);
+}

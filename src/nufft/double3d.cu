@@ -1,0 +1,3 @@
+#include "nufft/passes.cuh"
+
+PASS_KERNELS(double, 3)
