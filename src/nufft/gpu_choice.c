@@ -8,8 +8,7 @@
 
 enum {
     /* Longer tiles flush fewer planes twice. A record has six bits for the plane. */
-    TILE_PLANES = 32,
-    LONG_TILE_PLANES = 64,
+    TILE_PLANES = 64,
     TILE_CELLS_1D = 256,
     MAX_ROUNDS = 16,
     /* A tile's points whose sums may meet in one cell by atomics. Beyond these, equal terms round
@@ -25,23 +24,35 @@ static const int64_t max_cells = INT64_C(1) << 34;
 /* A point's place may be rounded by this share of the kernel's own error. */
 static const double place_share = 1.0 / 32;
 
+static double patch_cells(struct patch_shape shape)
+{
+    return (double)shape.lanes_x * shape.lanes_y * shape.rows;
+}
+
+/* The patches that hold any one cell. */
+static double cover_of(int dim, bool single, int width)
+{
+    const struct patch_shape shape = patch_shape_of(dim, single, width);
+    const double column_y = dim == 3 ? shape.lanes_y * shape.rows - width + 1 : 1;
+    return patch_cells(shape) / ((shape.lanes_x - width + 1) * column_y);
+}
+
 /* In picoseconds, fitted to an H100. */
 void gpu_costs(const rafter_queue *queue, int type, int dim, bool single, struct nufft_costs *costs)
 {
     (void)queue;
     (void)type;
     const double cell_bytes = single ? 8 : 16;
+    /* Where a patch is cheap to move, it is often moved in several rounds. */
+    const double touch = dim == 1 || (dim == 2 && single) ? 1 : 0.4;
     *costs = (struct nufft_costs){.cell = 0.5 * cell_bytes,
                                   .fft = (dim == 3 ? 0.07 : 0.12) * cell_bytes,
                                   .power_of_two_gain = dim == 3 ? 0 : 0.3};
     for (int width = NUFFT_MIN_WIDTH; width <= NUFFT_MAX_WIDTH; width++) {
-        const struct patch_shape shape = patch_shape_of(dim, single, width);
-        const double patch_y = shape.lanes_y * shape.rows;
-        const double column = (shape.lanes_x - width + 1) * (dim == 3 ? patch_y - width + 1 : 1);
-        const double patch = shape.lanes_x * patch_y;
-        costs->point[width] =
-            20 + (0.012 * patch * (dim == 1 ? 1 : width + 1) + 0.1 * width * dim) * cell_bytes;
-        costs->touch[width] = 0.4 * cell_bytes * patch / column;
+        const double products =
+            patch_cells(patch_shape_of(dim, single, width)) * (dim == 1 ? 1 : width + 1);
+        costs->point[width] = 20 + (0.012 * products + 0.1 * width * dim) * cell_bytes;
+        costs->touch[width] = touch * cell_bytes * cover_of(dim, single, width);
     }
 }
 
@@ -68,8 +79,7 @@ rafter_status columns_choose(const struct nufft_grid *grid, struct columns *colu
     const int64_t column_x = shape.lanes_x - width + 1;
     const int64_t column_y = dim == 3 ? patch_y - width + 1 : 1;
     const int64_t planes = dim == 1 ? ceil_div(size_x, column_x) : grid->size[0];
-    const int64_t layers = ceil_div(
-        planes, dim == 1 ? TILE_CELLS_1D / column_x : (width > 7 ? LONG_TILE_PLANES : TILE_PLANES));
+    const int64_t layers = ceil_div(planes, dim == 1 ? TILE_CELLS_1D / column_x : TILE_PLANES);
     const int64_t tile_planes = ceil_div(planes, layers);
     const int64_t across_x = dim == 1 ? 1 : ceil_div(size_x, column_x);
     const int64_t across_y = ceil_div(size_y, column_y);
@@ -106,11 +116,14 @@ int64_t group_choose(const struct gpu *gpu, int64_t grid_bytes)
     return GROUP * grid_bytes <= gpu->l2_bytes ? GROUP : 1;
 }
 
-/* Each round moves the whole grid, and spares each of its points a sector of memory. */
+/* Each round moves every patch. It spares each of its points a sector of memory, which takes as
+ * long as four cells of a patch. */
 static int64_t rounds_for(const struct gpu *gpu, const struct nufft_grid *grid, int64_t points)
 {
-    const int64_t rounds = ceil_div(points * (grid->single ? 8 : 16), gpu->l2_bytes / 3);
-    return rounds <= MAX_ROUNDS && rounds * nufft_cells(grid) <= 3 * points ? rounds : 1;
+    const int64_t rounds = ceil_div(points * (grid->single ? 8 : 16), gpu->l2_bytes / 2);
+    const double moved =
+        (double)nufft_cells(grid) * cover_of(grid->dim, grid->single, (int)grid->kernel.width);
+    return rounds <= MAX_ROUNDS && (double)rounds * moved <= 4 * (double)points ? rounds : 1;
 }
 
 struct sharing sharing_choose(const struct gpu *gpu, const struct nufft_grid *grid, int64_t points)
