@@ -194,7 +194,12 @@ def main() -> None:
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--small", action="store_true", help="use small sizes, as a CPU does")
     parser.add_argument("--backend", default="inductor", help="torch.compile's, or none")
+    parser.add_argument(
+        "--autograd-thread", action="store_true", help="run backward passes on PyTorch's own thread"
+    )
     arguments = parser.parse_args()
+    # With one GPU that thread gains nothing, and it can make the host slower than the GPU's step.
+    torch.autograd.set_multithreading_enabled(arguments.autograd_thread)
     device = torch.device(arguments.device)
     on_gpu = device.type == "cuda"
     sizes = FULL if on_gpu and not arguments.small else SMALL
