@@ -94,7 +94,7 @@ struct interpolator {
         constexpr bool ASYNC = HAS_COPY_ASYNC<sizeof(complex)>;
         const complex *from =
             P::DIM == 1 ? cells + place.on_line(at, x) : cells + place.plane_at(at);
-        if (at < end)
+        if (at < end) {
 #pragma unroll
             for (int row = 0; row < P::ROWS; row++)
                 if constexpr (ASYNC)
@@ -102,6 +102,7 @@ struct interpolator {
                                                 cells_after<sizeof(complex)>(from, rows[row]));
                 else
                     fetched[slot_of(at, row)] = from[rows[row]];
+        }
         if constexpr (ASYNC)
             copy_async_commit();
     }
@@ -197,7 +198,7 @@ struct interpolator {
             for (int i = first; i < end_point; i += 8)
                 sum_eight(i, end_point);
         } else {
-#pragma unroll(P::POINTS_UNROLLED)
+#pragma unroll P::POINTS_UNROLLED
             for (int i = first + P::copy(); i < end_point; i += P::COPIES)
                 sum_one(i);
         }

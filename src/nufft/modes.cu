@@ -52,7 +52,7 @@ __device__ inline void move_modes(const mode_args &args)
     const int64_t transform = blockIdx.x / uint32_t(args.transform_blocks);
     const int64_t first =
         (blockIdx.x - transform * args.transform_blocks) * MODE_THREADS * MODES_EACH + threadIdx.x;
-    mode_place<real> places[MODES_EACH];
+    mode_place<real> places[MODES_EACH] = {};
     complex_of<real> values[MODES_EACH] = {};
 #pragma unroll
     for (int64_t i = 0; i < MODES_EACH; i++) {

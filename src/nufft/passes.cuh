@@ -15,6 +15,7 @@ template <typename P>
 constexpr int interpolate_registers =
     spread_registers<P> + (P::DIM == 3 && (P::SINGLE || P::WIDTH < 6)) * 8;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are types and templates. */
 #define PASS_KERNEL(pass, width, real, dim)                                                        \
     extern "C" __global__ __maxnreg__(                                                             \
         (patch<real, dim, width>::registers(pass##_registers<patch<real, dim, width>>))) void      \
@@ -22,6 +23,7 @@ constexpr int interpolate_registers =
     {                                                                                              \
         pass<patch<real, dim, width>>(args);                                                       \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Static analysis takes seconds for each kernel, and these two reach all the code. */
 #ifdef __clang_analyzer__

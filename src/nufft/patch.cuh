@@ -191,7 +191,8 @@ __device__ inline void evaluate_kernel(const pass_args &args, typename P::real o
     using real = typename P::real;
     constexpr int TERMS = NUFFT_TERMS(P::WIDTH, P::SINGLE);
     const real square = offset * offset;
-#pragma unroll(P::SINGLE ? P::WIDTH : 1)
+    constexpr int CELLS_UNROLLED = P::SINGLE ? P::WIDTH : 1;
+#pragma unroll CELLS_UNROLLED
     for (int cell = 0; cell < (P::WIDTH + 1) / 2; cell++) {
         real sums[2];
 #pragma unroll

@@ -119,7 +119,7 @@ struct spreader {
             for (int i = first; i < end; i += 4)
                 add_four(batch, i, end);
         } else {
-#pragma unroll(P::POINTS_UNROLLED)
+#pragma unroll P::POINTS_UNROLLED
             for (int i = first + P::copy(); i < end; i += P::COPIES)
                 add_one(batch[i]);
         }
