@@ -41,7 +41,7 @@ def assert_within(found, expected, share):
 @pytest.mark.parametrize("nufft_type", [1, 2])
 def test_opcheck_passes(device, nufft_type):
     inputs = make_inputs(device, nufft_type, (4, 5), (2,))
-    torch.library.opcheck(torch.ops.rafter.nufft, (*inputs, nufft_type, [4, 5], 1e-9, 1, True))
+    torch.library.opcheck(torch.ops.rafter._nufft, (*inputs, nufft_type, [4, 5], 1e-9, 1, True))
 
 
 @pytest.mark.parametrize("nufft_type", [1, 2])

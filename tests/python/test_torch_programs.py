@@ -109,11 +109,34 @@ def test_tracers_see_the_operators_and_inference_mode_runs_them():
     weights, ids = make_weights("cpu"), torch.randint(30, (9,))
     traced = torch.fx.experimental.proxy_tensor.make_fx(layers_and_sums)(weights, ids)
     seen = set(re.findall(r"torch\.ops\.rafter\.(\w+)", traced.code))
-    assert seen == {"group_index_select_dim0", "addmm", "_addmm_with_preact", "nufft"}
+    assert seen == {"group_index_select_dim0", "addmm", "_addmm_with_preact", "_nufft"}
     with torch.inference_mode():
         found = layers_and_sums(weights, ids)
     assert_alike([found], [traced(weights, ids)])
     assert layers_and_sums(make_weights("meta"), ids.to("meta")).shape == found.shape
+
+
+def test_a_meta_tensor_among_real_ones_is_refused():
+    x, unmade, index = torch.ones(2, 2), torch.ones(2, 2, device="meta"), torch.tensor([0])
+    for call in (
+        lambda: ours.linear(x, unmade),
+        lambda: ours.addmm(unmade, x, x, activation="silu"),
+        lambda: ours.addmm(unmade, x, x.clone().requires_grad_(), activation="silu"),
+        lambda: ours.group_index_select_dim0([x, unmade], [index, index]),
+        lambda: ours.group_index_select_dim0([x], [index.to("meta")]),
+        lambda: ours.nufft(2, x, unmade),
+    ):
+        with pytest.raises(ValueError, match="are on cpu and meta"):
+            call()
+
+
+def test_fx_traces_the_products_and_the_select():
+    def model(table, index, w):
+        rows = ours.group_index_select_dim0([table], [index])[0]
+        return ours.linear(ours.addmm(None, rows, w), w, activation="relu")
+
+    inputs = torch.randn(5, 8), torch.tensor([3, 1]), torch.randn(8, 8)
+    assert torch.equal(torch.fx.symbolic_trace(model)(*inputs), model(*inputs))
 
 
 def test_a_forward_mode_tangent_is_refused_and_not_dropped():

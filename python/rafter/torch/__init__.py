@@ -75,6 +75,9 @@ def linear(
 
     `input` is [..., k], `weight` is [n, k], and `bias` is None or [n].
     """
+    # torch.fx has no shapes to check.
+    if isinstance(input, torch.fx.Proxy):
+        return torch.ops.rafter.linear.default(input, weight, bias, activation, activation_cols)
     return _addmm_gradients.linear(input, weight, bias, activation, activation_cols)
 
 

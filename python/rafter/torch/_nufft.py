@@ -17,7 +17,7 @@ from ._operators import FRAMEWORK, Kernel, define, implement
 
 # Taking the points waits for the device, so a compiler must keep this out of its CUDA graphs.
 NUFFT = define(
-    "nufft(Tensor points, Tensor values, int nufft_type, SymInt[] n_modes, float eps, int sign, "
+    "_nufft(Tensor points, Tensor values, int nufft_type, SymInt[] n_modes, float eps, int sign, "
     "bool fft_order) -> Tensor",
     torch.Tag.cudagraph_unsafe,
 )

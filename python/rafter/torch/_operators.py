@@ -57,7 +57,17 @@ def implement(operator: Any, kernel: Kernel, shapes: Kernel, record: Kernel) -> 
 
     _register(operator, kernel, "CompositeExplicitAutograd")
     _register(operator, differentiate, "Autograd", with_keyset=True)
-    torch.library.register_fake(operator, shapes, lib=LIBRARY)
+    torch.library.register_fake(operator, partial(_on_one_device, shapes), lib=LIBRARY)
+
+
+def _on_one_device(shapes: Kernel, *arguments: Any) -> Any:
+    """One meta tensor sends a whole call here, and the others would get results with no values."""
+    groups = (item if isinstance(item, (list, tuple)) else [item] for item in arguments)
+    devices = {item.device for group in groups for item in group if isinstance(item, torch.Tensor)}
+    if len(devices) > 1:
+        names = " and ".join(sorted(map(str, devices)))
+        raise ValueError(f"the tensors are on {names}, but they must be on one device")
+    return shapes(*arguments)
 
 
 def _below_autograd(operator: Any, kernel: Kernel, keys: Any) -> Kernel:
