@@ -96,8 +96,8 @@ class Scan:
     """Maps images to coils' samples and back, wherever the arrays are.
 
     Arrays have all their axes, and the scan's type: [batch, coils, *shape], with one coil if there
-    are maps, and [batch, coils, samples]. Each device gets its plan, and its copy of the maps and
-    weights, when it is first used.
+    are maps, and [batch, coils, samples]. Each device gets its plan, and a copy of any maps and
+    weights that are elsewhere, when it is first used.
     """
 
     def __init__(
@@ -183,6 +183,9 @@ class Scan:
     def _factor(self, name: str, place: Place) -> Any:
         if (given := self._given.get(name)) is None:
             return None
+        # A converted copy would miss a change to the caller's array.
+        if Place.of(given).device == place.device == "cpu" or Place.of(given) == place:
+            return place.take(given, self._dtype)
         if place not in self._copies[name]:
             self._copies[name][place] = place.take(given, self._dtype)
         return self._copies[name][place]

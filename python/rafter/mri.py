@@ -123,8 +123,8 @@ class Operator(_Base):  # type: ignore[misc]
         points = _read_samples(samples, self.ndim)
         self.dtype, self._mirrored = points.dtype, False
         self._device = _choose_device(device, samples, options)
-        most = optional("n_trans", n_trans, 1) or None
-        self._scan = Scan(self.shape, str(self.cpx_dtype), most, options)
+        self._n_trans = optional("n_trans", n_trans, 1) or None
+        self._scan = Scan(self.shape, str(self.cpx_dtype), self._n_trans, options)
         self.update_samples(points)
         self.compute_density(density)
         self.compute_smaps(smaps)
@@ -172,6 +172,11 @@ class Operator(_Base):  # type: ignore[misc]
             super().compute_smaps(method)
 
     @property
+    def n_trans(self) -> int:
+        """The most coils that are transformed at once."""
+        return self._n_trans or int(self.n_batchs * self.n_coils)
+
+    @property
     def density(self) -> Any:
         """[samples], or None. `adj_op` weights its input by it."""
         return self._density
@@ -187,7 +192,7 @@ class Operator(_Base):  # type: ignore[misc]
 
     @property
     def smaps(self) -> Any:
-        """[coils, *shape], or None. Set it again after changing it in place."""
+        """[coils, *shape], or None."""
         return self._smaps
 
     @smaps.setter

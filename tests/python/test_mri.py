@@ -133,6 +133,18 @@ def test_changed_samples_are_copied_and_drop_a_given_density(kind, random):
     assert error(found, case.adjoint()) <= 2 * case.eps
 
 
+def test_maps_and_weights_may_change_in_place(kind, random):
+    case = Direct(random)
+    maps, weights = kind.put(case.maps.astype("complex128")), kind.put(case.weights)
+    operator = operator_of(case, kind.put, smaps=maps, density=weights, squeeze_dims=False)
+    operator.adj_op(kind.put(case.values))
+    for array in (maps, weights, case.maps, case.weights):
+        array[:1] *= 8
+    found = kind.get(operator.adj_op(kind.put(case.values)))
+    assert error(found, case.adjoint()) <= 2 * case.eps
+    assert operator.n_trans == BATCHES * COILS
+
+
 def test_what_mri_nufft_builds_on_a_backend_agrees(peer, random):
     case = Direct(random, dtype="complex128")
     times, field = np.linspace(0, 5e-3, SAMPLES), random.uniform(-20, 20, case.shape)
