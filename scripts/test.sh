@@ -11,6 +11,8 @@ if [ -n "${RAFTER_TEST_GPU:-}" ] && ! "$1/rafter" info | grep '^cuda:[0-9]*: .* 
     echo "There is no usable GPU to test." >&2
     exit 1
 fi
+# Without these, the GPU's Python tests would pass by skipping.
+[ -z "${RAFTER_TEST_GPU:-}" ] || [ -z "${2:-}" ] || "$2" -c 'import cupy, torch' || exit 1
 RAFTER_BUILD=$(realpath "$1")
 export RAFTER_BUILD PYTHONPATH=$RAFTER_BUILD/python${PYTHONPATH:+:$PYTHONPATH}
 
