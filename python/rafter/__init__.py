@@ -8,6 +8,7 @@ from . import _native, cufinufft, finufft
 from ._addmm import addmm
 from ._devices import Bandwidth, Device, Rate, bandwidth, devices
 from ._index import group_index_add, group_index_select
+from ._nufft import NufftInfo
 from ._queues import check, synchronize
 from ._vpq import VPQ
 
@@ -17,6 +18,7 @@ __all__ = [
     "VPQ",
     "Bandwidth",
     "Device",
+    "NufftInfo",
     "Rate",
     "addmm",
     "bandwidth",

@@ -35,7 +35,7 @@ _CHANGED = (
 
 
 @dataclass(frozen=True, kw_only=True)
-class Info:
+class NufftInfo:
     """What a plan has chosen. It can change with the points."""
 
     device: str
@@ -124,7 +124,7 @@ class BasePlan:
         return self._n_trans
 
     @property
-    def info(self) -> Info:
+    def info(self) -> NufftInfo:
         """The tolerance that is met, the memory, and the grid. The peers have no such thing."""
         handle, device, shapes, _ = self._state or self._make_early()
         tolerance, upsampling, grid, held, scratch, width, fft = _native.nufft_describe(handle)
@@ -133,7 +133,7 @@ class BasePlan:
             scratch = _native.nufft_scratch_bytes(
                 queue_for(device), handle, device, double, *batches
             )
-        return Info(
+        return NufftInfo(
             device=device_id(device),
             tolerance=tolerance,
             plan_bytes=held,

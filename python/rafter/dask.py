@@ -108,7 +108,7 @@ def train(
         return fit(sample, centers)
 
 
-def encode(quantiser: VPQ, x: Any, *, device: object = None) -> Any:
+def encode(quantiser: VPQ, /, x: Any, *, device: object = None) -> Any:
     """Return a lazy Dask array of what `quantiser.encode` gives, in NumPy blocks.
 
     Each worker reads `device` for itself, as `VPQ` does: None is its GPU if it has one, and
@@ -155,7 +155,7 @@ def _checked_ids(ids: Any, rows: int) -> Any:
     return values
 
 
-def save(quantiser: VPQ, x: Any, path: Path, ids: Any = None, *, device: object = None) -> None:
+def save(quantiser: VPQ, /, x: Any, path: Path, ids: Any = None, *, device: object = None) -> None:
     """Encode `x` on the workers, and write one `.vpq` file from this process.
 
     The file is the one that `quantiser.add(x, ids)` and `quantiser.save(path)` would write, but

@@ -232,8 +232,9 @@ def test_a_save_that_cannot_work_reads_no_block(x, tmp_path, monkeypatch, change
     monkeypatch.chdir(tmp_path)
     os.mkfifo("pipe")
     arguments = {"quantiser": VPQ.train(x, **SMALL), "x": unreadable(), "path": "base.vpq"}
+    arguments |= changes
     with pytest.raises(error, match=message):
-        rafter.dask.save(**arguments | changes)
+        rafter.dask.save(arguments.pop("quantiser"), **arguments)
     assert os.listdir() == ["pipe"]
 
 
