@@ -7,13 +7,18 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
     MAX_THREADS = 1024,
     /* One thread moves this much in about the time that it takes to wake another. */
     BYTES_PER_THREAD = 128 << 10,
+    /* A call's loops follow each other closely, and waking a thread takes about this long. So a
+     * thread with nothing to do yields for as long before it sleeps. */
+    LINGER_NANOSECONDS = 100000,
 };
 
 struct loop {
@@ -21,8 +26,8 @@ struct loop {
     void *context;
     int64_t count;
     _Atomic int64_t next;
-    int wanted;  /* Workers that may still join. */
-    int working; /* Workers that joined and have not left. */
+    int wanted;          /* Workers that may still join. */
+    _Atomic int working; /* Workers that joined and have not left. */
     struct loop *older;
 };
 
@@ -31,7 +36,9 @@ static struct pool {
     pthread_cond_t posted, left;
     struct loop *newest;
     int workers;
-} pool = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0};
+    _Atomic uint64_t posts;
+} pool = {
+    PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0};
 
 /* 0 if the variable is not set, -1 if it is no thread count. OpenMP allows a list. */
 static int count_from(const char *variable)
@@ -71,23 +78,65 @@ static void run_tasks(struct loop *loop)
         loop->task(loop->context, i);
 }
 
+static int64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Gives false once the thread has lingered long enough. */
+static bool linger(int64_t since)
+{
+    sched_yield();
+    return nanoseconds() - since < LINGER_NANOSECONDS;
+}
+
+/* The lock is held for an instant, and all the workers want it at once. */
+static void lock_pool(void)
+{
+    if (pthread_mutex_trylock(&pool.lock) == 0)
+        return;
+    for (const int64_t since = nanoseconds(); linger(since);)
+        if (pthread_mutex_trylock(&pool.lock) == 0)
+            return;
+    pthread_mutex_lock(&pool.lock);
+}
+
+static struct loop *open_loop(void)
+{
+    struct loop *loop = pool.newest;
+    while (loop && loop->wanted == 0)
+        loop = loop->older;
+    return loop;
+}
+
+/* With the lock held, which it lets go of meanwhile. */
+static struct loop *wait_for_loop(void)
+{
+    if (!open_loop()) {
+        const uint64_t posts = pool.posts;
+        pthread_mutex_unlock(&pool.lock);
+        for (const int64_t since = nanoseconds(); pool.posts == posts && linger(since);)
+            continue;
+        lock_pool();
+    }
+    while (!open_loop())
+        pthread_cond_wait(&pool.posted, &pool.lock);
+    return open_loop();
+}
+
 static void *work(void *unused)
 {
     (void)unused;
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     for (;;) {
-        struct loop *loop = pool.newest;
-        while (loop && loop->wanted == 0)
-            loop = loop->older;
-        if (!loop) {
-            pthread_cond_wait(&pool.posted, &pool.lock);
-            continue;
-        }
+        struct loop *loop = wait_for_loop();
         loop->wanted--;
         loop->working++;
         pthread_mutex_unlock(&pool.lock);
         run_tasks(loop);
-        pthread_mutex_lock(&pool.lock);
+        lock_pool();
         loop->wanted = 0;
         if (--loop->working == 0)
             pthread_cond_broadcast(&pool.left);
@@ -98,8 +147,8 @@ static void *work(void *unused)
 /* A forked child has none of the workers, and the lock may be held by a thread that is gone. */
 static void forget_workers(void)
 {
-    pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-                         PTHREAD_COND_INITIALIZER, NULL, 0};
+    pool = (struct pool){
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0};
 }
 
 static void watch_forks(void)
@@ -126,18 +175,25 @@ static void post(struct loop *loop)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
-    pthread_mutex_lock(&pool.lock);
+    lock_pool();
     start_workers(loop->wanted);
     loop->older = pool.newest;
     pool.newest = loop;
-    for (int i = 0; i < loop->wanted; i++)
-        pthread_cond_signal(&pool.posted);
+    const int wanted = loop->wanted;
+    const bool all = wanted >= pool.workers;
     pthread_mutex_unlock(&pool.lock);
+    pool.posts++;
+    if (all)
+        pthread_cond_broadcast(&pool.posted);
+    for (int i = 0; i < wanted && !all; i++)
+        pthread_cond_signal(&pool.posted);
 }
 
 static void withdraw(struct loop *loop)
 {
-    pthread_mutex_lock(&pool.lock);
+    for (const int64_t since = nanoseconds(); loop->working > 0 && linger(since);)
+        continue;
+    lock_pool();
     struct loop **link = &pool.newest;
     while (*link != loop)
         link = &(*link)->older;
