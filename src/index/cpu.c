@@ -2,6 +2,26 @@
 
 #include "core/arith.h"
 #include "core/threads.h"
+#include "index/cpu_memory.h"
+
+/* About the last cache of a laptop, or a few cores' share of a server's. */
+enum { CACHED_OUTPUT_BYTES = 8 << 20 };
+
+bool output_is_large(const struct index_problem *problem, bool adding)
+{
+    int64_t bytes = 0;
+    for (int64_t g = 0; g < problem->count && bytes <= CACHED_OUTPUT_BYTES; g++) {
+        const struct index_group *group = &problem->groups[g];
+        bytes += (adding ? group->indices.rows : group->indices.count) * group->row_bytes;
+    }
+    return bytes > CACHED_OUTPUT_BYTES;
+}
+
+bool suits_bypass(const struct index_group *group)
+{
+    return group->axis_count == 0 && group->to_stride == group->row_bytes &&
+           ((uintptr_t)group->to | (uintptr_t)group->row_bytes) % BYPASS_ALIGNMENT == 0;
+}
 
 struct tasks {
     struct group_loop loop;

@@ -48,6 +48,12 @@ static inline bool next_run(const struct index_group *group, struct row_cursor *
     return false;
 }
 
+/* Whether a call writes more than the caches would keep. */
+bool output_is_large(const struct index_problem *problem, bool adding);
+
+/* Whether a group's output is one run of memory that cpu_memory.h can write. */
+bool suits_bypass(const struct index_group *group);
+
 /* Work on each group, cut into parts that run in parallel. */
 struct group_loop {
     int64_t (*parts)(const struct index_group *group);

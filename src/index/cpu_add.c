@@ -20,6 +20,7 @@ struct add {
     const struct index_problem *problem;
     const struct index_cpu_kernels *kernels;
     struct table *tables;
+    bool large;
 };
 
 static int64_t row_elements(const struct index_group *group)
@@ -102,6 +103,7 @@ static void sort_table(void *context, int64_t g, int64_t part, int64_t parts)
 struct strips {
     const struct index_group *group;
     const struct table *table;
+    bool bypass;
     int64_t column;
     struct row_cursor cursor;
     int64_t from_offsets[STRIP_ELEMENTS], to_offsets[STRIP_ELEMENTS];
@@ -111,6 +113,7 @@ static void begin_strips(struct strips *strips, const struct add *add, int64_t g
 {
     strips->group = &add->problem->groups[g];
     strips->table = &add->tables[g];
+    strips->bypass = add->large && suits_bypass(strips->group);
     strips->column = 0;
     strips->cursor = (struct row_cursor){0};
 }
@@ -130,6 +133,7 @@ static bool next_strip(struct strips *strips, struct strip *strip)
         .from_stride = group->from_stride,
         .to_stride = group->to_stride,
         .width = min64(STRIP_ELEMENTS, columns - strips->column),
+        .bypass = strips->bypass,
         .segment_stride = columns * sum_bytes(group->dtype),
     };
     if (strip->entry_count > 0)
@@ -138,6 +142,7 @@ static bool next_strip(struct strips *strips, struct strip *strip)
     if (group->axis_count == 0) {
         strip->from = strip->entry_count > 0 ? strip->from + strips->column * element : NULL;
         strip->to += strips->column * element;
+        strip->look = lookahead_for(strip->width * element);
     } else {
         for (int64_t i = 0; i < strip->width; i++) {
             const int64_t in_run = (strips->column + i) * element % group->run_bytes;
@@ -259,7 +264,8 @@ static rafter_status run(struct add *add, char *scratch, int64_t *first_tasks)
 rafter_status add_cpu(const rafter_queue *queue, const struct index_problem *problem, char *scratch)
 {
     struct add add = {problem, CPU_TABLE_FOR(index_cpu_kernels, queue->cpu_path),
-                      host_alloc((size_t)problem->count, sizeof *add.tables)};
+                      host_alloc((size_t)problem->count, sizeof *add.tables),
+                      !problem->accumulate && output_is_large(problem, true)};
     int64_t *first_tasks = host_alloc((size_t)problem->count, sizeof *first_tasks);
     const rafter_status status =
         add.tables && first_tasks ? run(&add, scratch, first_tasks) : RAFTER_ERROR_MEMORY;

@@ -7,10 +7,8 @@
 #include "core/arith.h"
 #include "core/element.h"
 
-enum { PREFETCH_DISTANCE = 8, PREFETCH_BYTES = 256 };
-
 union sums {
-    float narrow[STRIP_ELEMENTS];
+    _Alignas(CACHE_LINE_BYTES) float narrow[STRIP_ELEMENTS];
     double wide[STRIP_ELEMENTS];
 };
 
@@ -59,11 +57,27 @@ TYPED void store_row(rafter_dtype dtype, char *restrict row, const int64_t *offs
             store_element(dtype, row + i * element_bytes(dtype), sums, i);
 }
 
+TYPED void write_row(rafter_dtype dtype, const struct strip *strip, char *row,
+                     const union sums *sums)
+{
+    if (!strip->bypass) {
+        store_row(dtype, row, strip->to_offsets, strip->width, sums);
+        return;
+    }
+    _Alignas(CACHE_LINE_BYTES) char halves[STRIP_ELEMENTS * sizeof(uint16_t)];
+    const bool rounds = element_bytes(dtype) == sizeof(uint16_t);
+    if (rounds)
+        store_row(dtype, halves, NULL, strip->width, sums);
+    bypass_copy(row, rounds ? halves : (const char *)sums, strip->width * element_bytes(dtype));
+}
+
 TYPED void zero_rows(rafter_dtype dtype, const struct strip *strip, int64_t begin, int64_t end)
 {
     for (int64_t row = begin; row < end; row++) {
         char *to = strip->to + row * strip->to_stride;
-        if (!strip->to_offsets)
+        if (strip->bypass)
+            bypass_zero(to, strip->width * element_bytes(dtype));
+        else if (!strip->to_offsets)
             memset(to, 0, (size_t)(strip->width * element_bytes(dtype)));
         else
             for (int64_t i = 0; i < strip->width; i++)
@@ -74,12 +88,8 @@ TYPED void zero_rows(rafter_dtype dtype, const struct strip *strip, int64_t begi
 TYPED void add_entry(rafter_dtype dtype, const struct strip *strip, union sums *sums, int64_t entry,
                      bool first)
 {
-    const int64_t ahead = min64(entry + PREFETCH_DISTANCE, strip->entry_count - 1);
-    const char *next = strip->from + strip->entries[ahead].position * strip->from_stride;
-    if (!strip->from_offsets)
-        for (int64_t i = 0; i < min64(strip->width * element_bytes(dtype), PREFETCH_BYTES);
-             i += CACHE_LINE_BYTES)
-            __builtin_prefetch(next + i);
+    const int64_t ahead = min64(entry + strip->look.rows, strip->entry_count - 1);
+    prefetch_row(strip->from + strip->entries[ahead].position * strip->from_stride, strip->look);
     add_row(dtype, sums, strip->from + strip->entries[entry].position * strip->from_stride,
             strip->from_offsets, strip->width, first);
 }
@@ -132,11 +142,13 @@ TYPED void sum_rows(rafter_dtype dtype, const struct strip *given, int64_t entry
             add_row(dtype, &sums, to, strip.to_offsets, strip.width, false);
         else
             zero_rows(dtype, &strip, next_row, row);
-        store_row(dtype, to, strip.to_offsets, strip.width, &sums);
+        write_row(dtype, &strip, to, &sums);
         next_row = row + 1;
     }
     if (!accumulate)
         zero_rows(dtype, &strip, next_row, end_row);
+    if (strip.bypass)
+        bypass_finish();
 }
 
 #define SUM_FUNCTIONS(dtype, segment_name, rows_name)                                              \

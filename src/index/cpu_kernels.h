@@ -2,7 +2,7 @@
 #ifndef RAFTER_INDEX_CPU_KERNELS_H
 #define RAFTER_INDEX_CPU_KERNELS_H
 
-#include "core/cpu.h"
+#include "index/cpu_memory.h"
 
 #include <stdbool.h>
 
@@ -28,6 +28,8 @@ struct strip {
     int64_t width;
     /* Of each element, or NULL where the elements are contiguous. */
     const int64_t *from_offsets, *to_offsets;
+    struct lookahead look;
+    bool bypass; /* Whether to write past the caches. */
     char *segment_sums;
     int64_t segment_stride;
 };

@@ -3,15 +3,14 @@
 #include "core/alloc.h"
 #include "core/arith.h"
 #include "index/cpu.h"
+#include "index/cpu_memory.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* Rows between a prefetch and its use: about what a core can have in flight. */
-enum { PREFETCH_DISTANCE = 16 };
-
 struct select {
     const struct index_problem *problem;
+    bool large;
     atomic_bool saw_bad_index;
 };
 
@@ -51,14 +50,18 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
     const struct index_group group = select->problem->groups[g];
     const int64_t rows = ceil_div(group.indices.count, parts);
     const int64_t end = min64((part + 1) * rows, group.indices.count);
+    const bool bypass = select->large && suits_bypass(&group);
+    const struct lookahead look = lookahead_for(group.run_bytes);
     struct row_cursor cursor = {0};
     for (int64_t i = part * rows; i < end; i++) {
-        const int64_t ahead = index_at(&group.indices, min64(i + PREFETCH_DISTANCE, end - 1));
+        const int64_t ahead = index_at(&group.indices, min64(i + look.rows, end - 1));
         if (in_table(&group.indices, ahead))
-            __builtin_prefetch(group.from + ahead * group.from_stride);
+            prefetch_row(group.from + ahead * group.from_stride, look);
         const int64_t index = index_at(&group.indices, i);
         char *to = group.to + i * group.to_stride;
-        if (in_table(&group.indices, index)) {
+        if (in_table(&group.indices, index) && bypass) {
+            bypass_copy(to, group.from + index * group.from_stride, group.row_bytes);
+        } else if (in_table(&group.indices, index)) {
             const char *from = group.from + index * group.from_stride;
             do
                 copy_run(to + cursor.to, from + cursor.from, group.run_bytes);
@@ -70,6 +73,8 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
             while (next_run(&group, &cursor));
         }
     }
+    if (bypass)
+        bypass_finish();
 }
 
 rafter_status select_cpu(const rafter_queue *queue, const struct index_problem *problem)
@@ -78,7 +83,7 @@ rafter_status select_cpu(const rafter_queue *queue, const struct index_problem *
     int64_t *first_tasks = host_alloc((size_t)problem->count, sizeof *first_tasks);
     if (!first_tasks)
         return RAFTER_ERROR_MEMORY;
-    struct select select = {.problem = problem};
+    struct select select = {.problem = problem, .large = output_is_large(problem, false)};
     for_each_part(problem, first_tasks, (struct group_loop){count_parts, select_part, &select});
     free(first_tasks);
     return select.saw_bad_index ? report_bad_index(problem, FAULT_SELECT_INDEX) : RAFTER_OK;

@@ -246,9 +246,26 @@ TEST(the_callers_scratch_suffices_at_any_alignment_and_content)
     call_free(&call);
 }
 
+/* The CPU writes a large output past its caches, in those groups whose layout allows it. */
+TEST(every_type_and_layout_of_a_large_output_is_right)
+{
+    static const rafter_dtype types[] = {RAFTER_FLOAT16, RAFTER_BFLOAT16, RAFTER_FLOAT32,
+                                         RAFTER_FLOAT64};
+    struct group_spec specs[ALL_LAYOUTS + 8] = {{MATRIX(4100, 700, 516)},
+                                                {MATRIX(50, 333, 7)},
+                                                {MATRIX(50, 0, 8)},
+                                                {MATRIX(50, 2000, 8), .pattern = EQUAL}};
+    for (int i = 0; i < COUNT_OF(types); i++)
+        specs[4 + i] = (struct group_spec){MATRIX(90, 70, 520), .dtype = types[i]};
+    for (int layout = 0; layout < ALL_LAYOUTS; layout++)
+        specs[8 + layout] = (struct group_spec){MATRIX(90, 200, 24), .to_layout = layout};
+    check_groups(ADD, COUNT_OF(specs), specs);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_type_and_layout_of_a_large_output_is_right),
         cmocka_unit_test(random_groups_match_the_reference),
         cmocka_unit_test(a_thousand_bfloat16_ones_sum_to_a_thousand),
         cmocka_unit_test(many_equal_indices_are_right),

@@ -41,6 +41,16 @@ TEST(every_layout_of_table_indices_and_output_is_right)
     }
 }
 
+/* The CPU writes a large output past its caches, in those groups whose layout allows it. */
+TEST(every_layout_of_a_large_output_is_right)
+{
+    struct group_spec specs[ALL_LAYOUTS + 3] = {
+        {MATRIX(50, 4100, 516)}, {MATRIX(50, 333, 4)}, {MATRIX(50, 333, 7)}};
+    for (int layout = 0; layout < ALL_LAYOUTS; layout++)
+        specs[3 + layout] = (struct group_spec){MATRIX(90, 200, 24), .to_layout = layout};
+    check_groups(SELECT, COUNT_OF(specs), specs);
+}
+
 TEST(every_row_size_is_right)
 {
     struct group_spec specs[140];
@@ -110,6 +120,7 @@ int main(void)
         cmocka_unit_test(far_more_indices_than_rows_write_every_row),
         cmocka_unit_test(every_type_in_one_group_is_right),
         cmocka_unit_test(every_layout_of_table_indices_and_output_is_right),
+        cmocka_unit_test(every_layout_of_a_large_output_is_right),
         cmocka_unit_test(every_row_size_is_right),
         cmocka_unit_test(any_number_of_tables_is_right),
         cmocka_unit_test(a_broadcast_table_and_broadcast_indices_are_read),
