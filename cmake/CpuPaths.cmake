@@ -7,10 +7,26 @@ endif()
 set(baseline_flags "")
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+set(avx512bf16_flags ${avx512_flags} -mavx512bf16)
+set(amx_flags ${avx512bf16_flags} -mamx-tile -mamx-bf16)
+
+# Only addmm has these two, and only if the compiler knows their instructions.
+include(CheckCCompilerFlag)
+check_c_compiler_flag(-mamx-bf16 RAFTER_HAS_BFLOAT16_PATHS)
+target_compile_definitions(rafter_internal INTERFACE
+  RAFTER_HAS_BFLOAT16_PATHS=$<BOOL:${RAFTER_HAS_BFLOAT16_PATHS}>)
+set(bfloat16_paths avx512bf16 amx)
+if(RAFTER_HAS_BFLOAT16_PATHS)
+  list(APPEND cpu_paths ${bfloat16_paths})
+endif()
 
 file(GLOB cpu_kernel_sources CONFIGURE_DEPENDS src/*/cpu_kernels*.c)
 foreach(path IN LISTS cpu_paths)
-  add_library(rafter_${path} OBJECT ${cpu_kernel_sources})
+  if(path IN_LIST bfloat16_paths)
+    add_library(rafter_${path} OBJECT src/addmm/cpu_kernels.c)
+  else()
+    add_library(rafter_${path} OBJECT ${cpu_kernel_sources})
+  endif()
   target_link_libraries(rafter_${path} PRIVATE rafter_internal)
   target_compile_definitions(rafter_${path} PRIVATE CPU_PATH_NAME=${path})
   # Nothing reads the floating-point flags, and without them a select can be vectorised.

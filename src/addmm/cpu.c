@@ -15,7 +15,7 @@
 
 enum {
     /* Limits on splitting k: a part repays storing its sums, and they all stay in the caches. */
-    MIN_PART_DEPTH = 8 * STEP_DEPTH,
+    MIN_PART_DEPTH = 8 * STEP_WORDS,
     MAX_PARTS = 64,
     MAX_SPLIT_FLOATS = 512 << 10,
     /* With this many tasks each, it matters little that the threads' shares are unequal. */
@@ -78,12 +78,27 @@ static bool suits_gemv(const struct addmm_problem *problem)
                                             : problem->w.col_stride == element;
 }
 
+static const struct addmm_cpu_kernels *kernels_for(enum cpu_path path,
+                                                   const struct addmm_problem *problem)
+{
+#if RAFTER_HAS_BFLOAT16_PATHS
+    if (problem->dtype == RAFTER_BFLOAT16 && problem->k > 0 && !suits_gemv(problem)) {
+        if (path == CPU_AMX && cpu_may_use_amx())
+            return &addmm_cpu_kernels_amx;
+        if (path == CPU_AVX512BF16)
+            return &addmm_cpu_kernels_avx512bf16;
+    }
+#endif
+    (void)problem;
+    return CPU_TABLE_FOR(addmm_cpu_kernels, path);
+}
+
 static void plan(const rafter_queue *queue, const struct addmm_problem *given,
                  struct product *product)
 {
-    const struct addmm_cpu_kernels *kernels = CPU_TABLE_FOR(addmm_cpu_kernels, queue->cpu_path);
     const struct addmm_problem problem =
         given->n <= THIN_COLS && given->m > given->n ? addmm_transposed(given) : *given;
+    const struct addmm_cpu_kernels *kernels = kernels_for(queue->cpu_path, &problem);
     const bool is_gemv = suits_gemv(&problem);
     const int64_t tile_rows = is_gemv ? 1 : kernels->tile_rows;
     const int64_t part_floats =
@@ -96,7 +111,7 @@ static void plan(const rafter_queue *queue, const struct addmm_problem *given,
         .rows = make_axis(problem.m, tile_rows, kernels->block_rows),
         .cols =
             make_axis(problem.n, kernels->tile_cols, is_gemv ? GEMV_FLOATS : kernels->block_cols),
-        .steps = max64(1, ceil_div(problem.k, STEP_DEPTH)),
+        .steps = max64(1, ceil_div(problem.k, kernels->step_depth)),
         .parts = max64(1, min64(parts, MAX_PARTS)),
         .part_floats = part_floats,
     };
@@ -134,7 +149,10 @@ static float *allocate_workspace(struct product *product, int64_t workers)
     const int64_t rows = longest_block(&product->rows);
     const int64_t cols = longest_block(&product->cols);
     product->x_floats = product->is_gemv ? GEMV_FLOATS : min64(rows, STRIP_ROWS) * STRIP_STRIDE;
-    product->w_floats = product->is_gemv ? 0 : min64(product->problem.k, STEP_DEPTH) * cols;
+    const struct addmm_cpu_kernels *kernels = product->kernels;
+    const int64_t panels = product->is_gemv ? 0 : cols / kernels->tile_cols;
+    product->w_floats =
+        panels * kernels->panel_floats(min64(product->problem.k, kernels->step_depth));
     const bool keeps_sums = product->parts == 1 && (product->is_gemv || product->steps > 1);
     const int64_t sum_floats = keeps_sums ? rows * cols : 0;
     product->worker_floats = round_up(product->x_floats + product->w_floats + sum_floats,
@@ -159,8 +177,8 @@ static void run_step(const struct product *product, struct region block, int64_t
 {
     const struct addmm_problem *problem = &product->problem;
     const struct addmm_cpu_kernels *kernels = product->kernels;
-    const int64_t first = step * STEP_DEPTH;
-    const int64_t depth = min64(STEP_DEPTH, problem->k - first);
+    const int64_t first = step * kernels->step_depth;
+    const int64_t depth = min64(kernels->step_depth, problem->k - first);
     float *x = workspace;
     float *w = x + product->x_floats;
     float *block_sums = w + product->w_floats;
@@ -178,6 +196,9 @@ static void run_step(const struct product *product, struct region block, int64_t
                 x);
         row.region = (struct region){block.row + i, block.col, min64(kernels->tile_rows, rows_left),
                                      block.cols};
+        if (problem->x.col_stride == (int64_t)rafter_dtype_size(problem->dtype) && depth > 0)
+            row.ahead = (struct region){block.row + i + STRIP_ROWS, first,
+                                        min64(kernels->tile_rows, rows_left - STRIP_ROWS), depth};
         row.x = x + i % STRIP_ROWS * STRIP_STRIDE;
         if (product->parts > 1)
             row.sums = part_sums_at(product, part, block.row + i, block.col);
@@ -192,8 +213,8 @@ static void run_gemv(const struct product *product, struct region block, int64_t
 {
     const struct addmm_problem *problem = &product->problem;
     const struct addmm_cpu_kernels *kernels = product->kernels;
-    const int64_t first = first_step(product, part) * STEP_DEPTH;
-    const int64_t end = min64(first_step(product, part + 1) * STEP_DEPTH, problem->k);
+    const int64_t first = first_step(product, part) * kernels->step_depth;
+    const int64_t end = min64(first_step(product, part + 1) * kernels->step_depth, problem->k);
     float *sums = product->parts > 1 ? part_sums_at(product, part, 0, block.col)
                                      : workspace + product->x_floats;
     kernels->gemv(problem, (struct region){first, block.col, end - first, block.cols}, workspace,

@@ -1,91 +1,21 @@
 /* Packs operands, multiplies a tile in registers, and runs the epilogue on it.
  *
- * Each sum has a lane to itself, and takes its terms in the order of k. Bound by the rate of
- * multiply-adds, or for a thin product by the memory that packing reads. */
+ * Bound by the rate of multiply-adds, or for a thin product by the memory that packing reads. */
 #include "addmm/cpu_kernels.h"
 
 #include "addmm/cpu_kernels_activation.h"
 #include "addmm/cpu_kernels_convert.h"
 #include "addmm/cpu_kernels_gemv.h"
 
-enum {
-    BLOCK_ROWS = 8 * STRIP_ROWS,
-    /* A tile at the lower edge is computed to a multiple of this height. */
-    SHORT_ROWS = TILE_ROWS / 3,
-    /* Rows of w that are read side by side: few enough for the processor to prefetch. */
-    PACK_ROWS = 16,
-};
+#if defined(__AVX512BF16__)
+#include "addmm/cpu_kernels_pairs.h"
+#else
+#include "addmm/cpu_kernels_floats.h"
+#endif
+
+enum { BLOCK_ROWS = 4 * STRIP_ROWS, STEP_DEPTH = STEP_WORDS * WORD_TERMS };
 
 _Static_assert(STRIP_ROWS % TILE_ROWS == 0, "a strip is whole tiles");
-
-static void pack_x(const struct addmm_problem *problem, struct region region, float *to)
-{
-    WITH_TYPE(load_matrix, problem->dtype, matrix_from(problem->x, region.row, region.col),
-              region.rows, region.cols, to, STRIP_STRIDE);
-    for (int64_t i = region.rows; i % SHORT_ROWS != 0; i++)
-        memset(to + i * STRIP_STRIDE, 0, (size_t)region.cols * sizeof *to);
-}
-
-static void pack_w(const struct addmm_problem *problem, struct region region, float *to)
-{
-    const struct matrix w = matrix_from(problem->w, region.row, region.col);
-    const int64_t panel_floats = region.rows * TILE_COLS;
-    const int64_t band = abs64(w.row_stride) > abs64(w.col_stride) ? PACK_ROWS : STEP_DEPTH;
-    if (region.cols % TILE_COLS != 0)
-        memset(to + region.cols / TILE_COLS * panel_floats, 0, (size_t)panel_floats * sizeof *to);
-    for (int64_t i = 0; i < region.rows; i += band)
-        for (int64_t j = 0; j < region.cols; j += TILE_COLS)
-            WITH_TYPE(load_matrix, problem->dtype, matrix_from(w, i, j),
-                      min64(band, region.rows - i), min64(TILE_COLS, region.cols - j),
-                      to + j * region.rows + i * TILE_COLS, TILE_COLS);
-}
-
-/* to = x w, plus earlier unless it is NULL. rows and vectors are constants. Starting each step
- * from zero keeps single terms from being added to a sum far larger than themselves. */
-INLINE void multiply_part(int rows, int vectors, const float *x, const vector *w, int64_t depth,
-                          const vector *earlier, vector *to)
-{
-    vector sums[TILE_ROWS][TILE_VECTORS] = {0};
-    for (int64_t p = 0; p < depth; p++) {
-        UNROLLED
-        for (int64_t i = 0; i < rows; i++) {
-            UNROLLED
-            for (int j = 0; j < vectors; j++)
-                sums[i][j] += x[i * STRIP_STRIDE + p] * w[p * TILE_VECTORS + j];
-        }
-    }
-    UNROLLED
-    for (int i = 0; i < rows; i++) {
-        UNROLLED
-        for (int j = 0; j < TILE_VECTORS; j++) {
-            if (earlier)
-                sums[i][j] += earlier[i * TILE_VECTORS + j];
-            to[i * TILE_VECTORS + j] = sums[i][j];
-        }
-    }
-}
-
-INLINE void multiply_rows(int rows, int64_t cols, const float *x, const vector *w, int64_t depth,
-                          const vector *earlier, vector *to)
-{
-    if (cols > LANES)
-        multiply_part(rows, TILE_VECTORS, x, w, depth, earlier, to);
-    else
-        multiply_part(rows, 1, x, w, depth, earlier, to);
-}
-
-/* Apart from its caller, it has all the registers. */
-static __attribute__((noinline)) void multiply_tile(int64_t rows, int64_t cols, const float *x,
-                                                    const vector *w, int64_t depth,
-                                                    const vector *earlier, vector *to)
-{
-    if (rows > TILE_ROWS - SHORT_ROWS)
-        multiply_rows(TILE_ROWS, cols, x, w, depth, earlier, to);
-    else if (rows > SHORT_ROWS)
-        multiply_rows(TILE_ROWS - SHORT_ROWS, cols, x, w, depth, earlier, to);
-    else
-        multiply_rows(SHORT_ROWS, cols, x, w, depth, earlier, to);
-}
 
 TYPED void add_bias(rafter_dtype dtype, const struct epilogue *epilogue, struct region tile,
                     vector *values)
@@ -149,10 +79,25 @@ INLINE void prefetch_tile(struct matrix matrix, struct region tile)
     }
 }
 
+/* Asks for the first rows of a row-major region to come to the L2 cache, and moves past them. */
+INLINE void prefetch_rows(struct matrix matrix, struct region *region, int64_t rows)
+{
+    for (; rows > 0 && region->rows > 0; rows--, region->rows--) {
+        const char *row = matrix_from(matrix, region->row++, region->col).data;
+        for (int64_t i = 0; i < region->cols * matrix.col_stride; i += CACHE_LINE_BYTES)
+            __builtin_prefetch(row + i, 0, 2);
+    }
+}
+
 static void multiply(const struct addmm_problem *problem, const struct tile_row *row)
 {
     const struct region region = row->region;
+    struct region ahead = row->ahead;
+    const int64_t rows_each = ceil_div(TILE_ROWS, ceil_div(region.cols, TILE_COLS));
     _Alignas(CACHE_LINE_BYTES) vector totals[TILE_ROWS * TILE_VECTORS];
+#if defined(__AMX_BF16__)
+    open_matrix_unit();
+#endif
     for (int64_t j = 0; j < region.cols; j += TILE_COLS) {
         const struct region tile = {region.row, region.col + j, region.rows,
                                     min64(TILE_COLS, region.cols - j)};
@@ -162,11 +107,16 @@ static void multiply(const struct addmm_problem *problem, const struct tile_row 
             prefetch_tile(problem->epilogue.preact, tile);
             prefetch_tile(problem->epilogue.out, tile);
         }
-        multiply_tile(tile.rows, tile.cols, row->x, (const vector *)(row->w + j * row->depth),
-                      row->depth, row->resume ? sums : NULL, row->finish ? totals : sums);
+        prefetch_rows(problem->x, &ahead, rows_each);
+        multiply_tile(tile.rows, tile.cols, row->x,
+                      row->w + j / TILE_COLS * panel_floats(row->depth), row->depth,
+                      row->resume ? sums : NULL, row->finish ? totals : sums);
         if (row->finish)
             finish_tile(problem, tile, totals);
     }
+#if defined(__AMX_BF16__)
+    close_matrix_unit();
+#endif
 }
 
 static void join(const struct addmm_problem *problem, struct region tile, const float *sums,
@@ -180,4 +130,5 @@ static void join(const struct addmm_problem *problem, struct region tile, const 
 }
 
 const struct addmm_cpu_kernels CPU_TABLE(addmm_cpu_kernels) = {
-    TILE_ROWS, TILE_COLS, BLOCK_ROWS, BLOCK_COLS, pack_x, pack_w, multiply, gemv, join};
+    TILE_ROWS, TILE_COLS, BLOCK_ROWS, BLOCK_COLS, STEP_DEPTH, panel_floats,
+    pack_x,    pack_w,    multiply,   gemv,       join};

@@ -54,7 +54,7 @@ TYPED void gemv_by_rows(rafter_dtype dtype, struct matrix x, struct matrix w, in
                         int64_t cols, float *buffer, float *sums)
 {
     for (int64_t p = 0; p < depth;) {
-        const int64_t end = min64(p + STEP_DEPTH, depth);
+        const int64_t end = min64(p + STEP_WORDS, depth);
         memset(buffer, 0, (size_t)cols * sizeof *buffer);
         for (; p + ROWS_AT_ONCE <= end; p += ROWS_AT_ONCE)
             add_rows(dtype, ROWS_AT_ONCE, matrix_from(x, 0, p), matrix_from(w, p, 0), cols, buffer);

@@ -7,16 +7,21 @@
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLLED _Pragma("GCC unroll 16")
 
-/* A tile's sums take three quarters of the registers. ZIP lists the lanes that interleave two
+/* A tile's sums take three quarters of the registers, or half of the matrix unit's. A tile at
+ * the lower edge is computed to a multiple of SHORT_ROWS. ZIP lists the lanes that interleave two
  * vectors, from lane i of each. */
 #if defined(__AVX512F__)
-enum { LANES = 16, TILE_ROWS = 12, BLOCK_COLS = 512 };
+#if defined(__AMX_BF16__)
+enum { LANES = 16, TILE_ROWS = 32, SHORT_ROWS = 16, BLOCK_COLS = 512 };
+#else
+enum { LANES = 16, TILE_ROWS = 12, SHORT_ROWS = 4, BLOCK_COLS = 512 };
+#endif
 #define ZIP(i) ZIP_4(i), ZIP_4((i) + 2), ZIP_4((i) + 4), ZIP_4((i) + 6)
 #elif defined(__AVX2__)
-enum { LANES = 8, TILE_ROWS = 6, BLOCK_COLS = 256 };
+enum { LANES = 8, TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
 #define ZIP(i) ZIP_4(i), ZIP_4((i) + 2)
 #else
-enum { LANES = 4, TILE_ROWS = 6, BLOCK_COLS = 256 };
+enum { LANES = 4, TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
 #define ZIP(i) ZIP_4(i)
 #endif
 #define ZIP_4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
@@ -37,6 +42,13 @@ typedef int32_t vector_mask __attribute__((vector_size(sizeof(vector))));
 INLINE vector splat(float value)
 {
     return value - (vector){0};
+}
+
+INLINE vector_bits splat_bits(const float *word)
+{
+    uint32_t bits = 0;
+    __builtin_memcpy(&bits, word, sizeof bits);
+    return bits + (vector_bits){0};
 }
 
 INLINE vector choose(vector_mask mask, vector yes, vector no)

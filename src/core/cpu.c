@@ -4,12 +4,45 @@
 #include "core/error.h"
 #include "core/threads.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
-static const char *const path_names[] = {"baseline", "avx2", "avx512"};
+static const char *const path_names[] = {"baseline", "avx2", "avx512", "avx512bf16", "amx"};
+
+#if RAFTER_HAS_BFLOAT16_PATHS
+/* Of arch_prctl, which older headers do not name. */
+enum { LIST_STATES = 0x1021, REQUEST_STATE = 0x1023, AMX_STATE = 18 };
+
+static enum cpu_path best_avx512_path(void)
+{
+    if (!__builtin_cpu_supports("avx512bf16"))
+        return CPU_AVX512;
+    /* Not every compiler has a name for this feature. Linux lists the unit's state only if both it
+     * and the processor support it, and every such processor multiplies bfloat16 on it. */
+    uint64_t states = 0;
+    return syscall(SYS_arch_prctl, LIST_STATES, &states) == 0 && states >> AMX_STATE & 1
+               ? CPU_AMX
+               : CPU_AVX512BF16;
+}
+
+static bool amx_permitted;
+
+static void ask_for_amx(void)
+{
+    amx_permitted = syscall(SYS_arch_prctl, REQUEST_STATE, AMX_STATE) == 0;
+}
+
+bool cpu_may_use_amx(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, ask_for_amx);
+    return amx_permitted;
+}
+#endif
 
 /* The features are those that cmake/CpuPaths.cmake lets the compiler use. */
 static enum cpu_path best_path(void)
@@ -20,10 +53,23 @@ static enum cpu_path best_path(void)
         return CPU_BASELINE;
     if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
         __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl"))
+#if RAFTER_HAS_BFLOAT16_PATHS
+        return best_avx512_path();
+#else
         return CPU_AVX512;
+#endif
     return CPU_AVX2;
 #else
     return CPU_BASELINE;
+#endif
+}
+
+static bool is_amd(void)
+{
+#if defined(__x86_64__)
+    return __builtin_cpu_is("amd");
+#else
+    return false;
 #endif
 }
 
@@ -31,7 +77,8 @@ rafter_status cpu_path_choose(enum cpu_path *path)
 {
     const enum cpu_path best = best_path();
     const char *forced = getenv("RAFTER_CPU_PATH");
-    *path = best;
+    /* Intel's vector dot product of bfloat16 is slower than widening to float32. */
+    *path = best == CPU_AVX512BF16 && !is_amd() ? CPU_AVX512 : best;
     if (!forced || !*forced)
         return RAFTER_OK;
     for (int i = 0; i < COUNT_OF(path_names); i++) {
@@ -44,7 +91,9 @@ rafter_status cpu_path_choose(enum cpu_path *path)
         *path = (enum cpu_path)i;
         return RAFTER_OK;
     }
-    return REFUSE("RAFTER_CPU_PATH is \"%s\", but it must be baseline, avx2 or avx512", forced);
+    return REFUSE(
+        "RAFTER_CPU_PATH is \"%s\", but it must be baseline, avx2, avx512, avx512bf16 or amx",
+        forced);
 }
 
 /* Finds the first line of a file that starts with prefix, and keeps it without its newline. */

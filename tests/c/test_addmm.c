@@ -346,5 +346,5 @@ int main(void)
         cmocka_unit_test(the_callers_scratch_suffices_at_any_alignment_and_content),
         cmocka_unit_test(scratch_can_be_sized_before_the_arrays_have_data),
     };
-    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL | ON_BFLOAT16_PATHS, tests, COUNT_OF(tests));
 }

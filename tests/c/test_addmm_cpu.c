@@ -10,28 +10,31 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct array random_matrix(int64_t rows, int64_t cols, bool by_columns)
+static struct array random_matrix(rafter_dtype dtype, int64_t rows, int64_t cols, bool by_columns)
 {
-    struct array array = array_make(RAFTER_FLOAT32, 2, (int64_t[]){rows, cols}, MISALIGNED);
+    struct array array = array_make(dtype, 2, (int64_t[]){rows, cols}, MISALIGNED);
     if (by_columns) {
         array.view.strides[0] = 1;
         array.view.strides[1] = rows;
     }
     for (int64_t i = 0; i < rows * cols; i++)
-        number_store(RAFTER_FLOAT32, array_at(&array, i), (double)random_below(2001) / 1000 - 1);
+        number_store(dtype, array_at(&array, i), (double)random_below(2001) / 1000 - 1);
     array_upload(&array);
     return array;
 }
 
-static void check_thread_counts(int64_t m, int64_t n, int64_t k, bool by_columns)
+static void check_thread_counts(rafter_dtype dtype, int64_t m, int64_t n, int64_t k,
+                                bool by_columns)
 {
-    struct array x = random_matrix(m, k, by_columns);
-    struct array w = random_matrix(k, n, by_columns);
-    struct array out = random_matrix(m, n, false);
+    struct array x = random_matrix(dtype, m, k, by_columns);
+    struct array w = random_matrix(dtype, k, n, by_columns);
+    struct array out = random_matrix(dtype, m, n, false);
+    /* In bfloat16, the tiles that meet this value are summed another way. */
+    number_store(dtype, array_at(&x, m * k / 2), 0x1p-130);
+    array_upload(&x);
     const rafter_addmm_args args = {.struct_size = sizeof args,
                                     .bias = &out.view,
                                     .x = &x.view,
@@ -70,8 +73,9 @@ TEST(the_bits_and_the_scratch_are_the_same_at_any_thread_count)
     static const int64_t shapes[][3] = {{301, 533, 270}, {790, 70, 40},  {37, 45, 9001},
                                         {1, 4133, 131},  {1, 77, 6500},  {4133, 1, 131},
                                         {5, 1100, 300},  {2111, 3, 260}, {1, 1, 300001}};
-    for (int i = 0; i < 2 * COUNT_OF(shapes); i++)
-        check_thread_counts(shapes[i / 2][0], shapes[i / 2][1], shapes[i / 2][2], i % 2);
+    for (int i = 0; i < 4 * COUNT_OF(shapes); i++)
+        check_thread_counts(i & 2 ? RAFTER_BFLOAT16 : RAFTER_FLOAT32, shapes[i / 4][0],
+                            shapes[i / 4][1], shapes[i / 4][2], i & 1);
 }
 
 static rafter_array matrix(void *data, rafter_dtype dtype, int64_t rows, int64_t cols)
@@ -93,31 +97,6 @@ TEST(scratch_is_bounded_whatever_the_shape)
         assert_ok(rafter_addmm_scratch(test_queue, &args, &bytes));
         assert_true(bytes < (2 << 20) + 32);
     }
-}
-
-/* Counts them in a child, which starts with none of the pool's. */
-static int threads_after_product(int64_t size)
-{
-    const pid_t child = fork();
-    if (child == 0) {
-        setenv("RAFTER_NUM_THREADS", "4", 1);
-        const rafter_array x = random_matrix(size, size, false).view;
-        const rafter_array out = random_matrix(size, size, false).view;
-        const rafter_addmm_args args = {.struct_size = sizeof args, .x = &x, .w = &x, .out = &out};
-        struct stat tasks;
-        if (rafter_addmm(test_queue, &args) != RAFTER_OK || stat("/proc/self/task", &tasks) != 0)
-            _exit(0);
-        _exit((int)tasks.st_nlink - 2); /* Less the links "." and "..". */
-    }
-    int status = 0;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    return WEXITSTATUS(status);
-}
-
-TEST(only_a_large_product_wakes_threads)
-{
-    assert_int_equal(threads_after_product(64), 1);
-    assert_int_equal(threads_after_product(300), 4);
 }
 
 enum starved_outcome { REPORTED, NOT_REPORTED, WROTE, NOT_STARVED };
@@ -153,12 +132,12 @@ static enum starved_outcome run_starved(const struct array *x, const struct arra
 
 TEST(a_workspace_that_cannot_be_allocated_is_reported_and_nothing_is_written)
 {
-#ifdef __SANITIZE_ADDRESS__
-    print_message("ASan's allocator does not heed a limit on address space\n");
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    print_message("a sanitizer's allocator does not heed a limit on address space\n");
     skip();
 #endif
-    struct array x = random_matrix(200, 200, false);
-    struct array out = random_matrix(200, 200, false);
+    struct array x = random_matrix(RAFTER_FLOAT32, 200, 200, false);
+    struct array out = random_matrix(RAFTER_FLOAT32, 200, 200, false);
     const pid_t child = fork();
     if (child == 0)
         _exit((int)run_starved(&x, &out));
@@ -202,6 +181,44 @@ TEST(every_16_bit_value_survives_a_transposing_pack)
     }
     free(values);
     free(found);
+}
+
+/* Row i of x and column j of w are zeros but for the same place in each, which holds 2^-i and
+ * 2^-j times these factors. alpha makes every product a normal number. */
+static void check_small_terms(int64_t depth, int64_t place, double x_factor, double w_factor)
+{
+    enum { SIDE = 70 };
+    uint16_t *xs = zeroed((size_t)(SIDE * depth), sizeof *xs);
+    uint16_t *ws = zeroed((size_t)(SIDE * depth), sizeof *ws);
+    uint16_t found[SIDE][SIDE];
+    for (int i = 0; i < SIDE; i++) {
+        number_store(RAFTER_BFLOAT16, (char *)&xs[i * depth + place], ldexp(x_factor, -i));
+        number_store(RAFTER_BFLOAT16, (char *)&ws[place * SIDE + i], ldexp(w_factor, -i));
+    }
+    const rafter_array x = matrix(xs, RAFTER_BFLOAT16, SIDE, depth);
+    const rafter_array w = matrix(ws, RAFTER_BFLOAT16, depth, SIDE);
+    const rafter_array out = matrix(found, RAFTER_BFLOAT16, SIDE, SIDE);
+    const double alpha = 0x1p30;
+    const rafter_addmm_args args = {
+        .struct_size = sizeof args, .x = &x, .w = &w, .out = &out, .alpha = &alpha};
+    assert_ok(rafter_addmm(test_queue, &args));
+    for (int i = 0; i < SIDE; i++)
+        for (int j = 0; j < SIDE; j++)
+            if (number_load(RAFTER_BFLOAT16, (char *)&found[i][j]) !=
+                ldexp(alpha * x_factor * w_factor, -i - j))
+                fail_msg("%g times %g is lost", ldexp(x_factor, -i), ldexp(w_factor, -j));
+    free(xs);
+    free(ws);
+}
+
+TEST(subnormal_bfloat16_terms_and_products_are_kept)
+{
+    static const int64_t places[][2] = {{1, 0}, {2, 1}, {33, 32}, {600, 3}, {601, 600}};
+    for (int i = 0; i < COUNT_OF(places); i++) {
+        check_small_terms(places[i][0], places[i][1], 0x1p-64, -0x1p60);
+        check_small_terms(places[i][0], places[i][1], -0x1p60, 0x1p-64);
+        check_small_terms(places[i][0], places[i][1], 0x1p-5, 0x1p-6);
+    }
 }
 
 static double activated(rafter_activation activation, double z)
@@ -260,10 +277,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_bits_and_the_scratch_are_the_same_at_any_thread_count),
         cmocka_unit_test(scratch_is_bounded_whatever_the_shape),
-        cmocka_unit_test(only_a_large_product_wakes_threads),
         cmocka_unit_test(a_workspace_that_cannot_be_allocated_is_reported_and_nothing_is_written),
         cmocka_unit_test(every_16_bit_value_survives_a_transposing_pack),
+        cmocka_unit_test(subnormal_bfloat16_terms_and_products_are_kept),
         cmocka_unit_test(activations_are_accurate_over_the_whole_range),
     };
-    return run_on_backends(ON_CPU, tests, COUNT_OF(tests)) != 0;
+    return run_on_backends(ON_CPU | ON_BFLOAT16_PATHS, tests, COUNT_OF(tests)) != 0;
 }

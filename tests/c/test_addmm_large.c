@@ -205,5 +205,5 @@ int main(void)
         cmocka_unit_test(an_x_of_more_than_2_to_the_31_elements_is_right),
         cmocka_unit_test(slices_of_a_huge_matrix_are_right_in_every_role),
     };
-    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL | ON_BFLOAT16_PATHS, tests, COUNT_OF(tests));
 }

@@ -74,5 +74,5 @@ int main(void)
         cmocka_unit_test(many_short_tiles_added_in_place_give_the_same_bits),
         cmocka_unit_test(split_sums_give_the_same_bits),
     };
-    return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
+    return run_on_backends(ON_ALL | ON_BFLOAT16_PATHS, tests, COUNT_OF(tests));
 }

@@ -15,19 +15,35 @@ static const struct backend {
     {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "baseline"},
     {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "avx2"},
     {ON_CPU, RAFTER_CPU, "RAFTER_CPU_PATH", "avx512"},
+    {ON_BFLOAT16_PATHS, RAFTER_CPU, "RAFTER_CPU_PATH", "avx512bf16"},
+    {ON_BFLOAT16_PATHS, RAFTER_CPU, "RAFTER_CPU_PATH", "amx"},
     {ON_GPU, 0, "RAFTER_GPU_PATH", "hopper"},
     {ON_GPU, 0, "RAFTER_GPU_PATH", "portable"},
 };
 
+static bool is_path(const char *name)
+{
+    for (int i = 0; i < COUNT_OF(backends); i++)
+        if (strcmp(name, backends[i].path) == 0)
+            return true;
+    print_error("there is no path called %s\n", name);
+    return false;
+}
+
 int run_on_backends(enum backends which, const struct CMUnitTest *tests, int count)
 {
     const bool only_gpu = getenv("RAFTER_TEST_GPU") != NULL;
-    int failures = 0;
+    const char *only_path = getenv("RAFTER_TEST_PATH");
+    int failures = only_path && *only_path && !is_path(only_path);
     bool ran_on_gpu = false;
     for (const struct backend *backend = backends; backend < backends + COUNT_OF(backends);
          backend++) {
         if (!(backend->kind & which) || (only_gpu && backend->kind != ON_GPU))
             continue;
+        if (only_path && *only_path && strcmp(only_path, backend->path) != 0) {
+            printf("SKIPPED %s, since RAFTER_TEST_PATH is %s\n", backend->path, only_path);
+            continue;
+        }
         setenv(backend->variable, backend->path, 1);
         test_device = backend->device;
         const rafter_status status = rafter_queue_create(test_device, NULL, &test_queue);
@@ -57,7 +73,8 @@ void skip_slower_cpu_paths(void)
     const rafter_status status = rafter_device_describe(RAFTER_CPU, &best);
     setenv("RAFTER_CPU_PATH", path, 1);
     assert_ok(status);
-    if (strcmp(path, best.path) != 0)
+    const bool narrow = strcmp(path, "baseline") == 0 || strcmp(path, "avx2") == 0;
+    if (narrow && strcmp(path, best.path) != 0)
         skip();
 }
 

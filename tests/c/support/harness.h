@@ -16,7 +16,8 @@
 extern rafter_queue *test_queue;
 extern int test_device;
 
-enum backends { ON_CPU = 1, ON_GPU = 2, ON_ALL = ON_CPU | ON_GPU };
+/* Only addmm has code of its own on the bfloat16 paths. */
+enum backends { ON_CPU = 1, ON_GPU = 2, ON_ALL = ON_CPU | ON_GPU, ON_BFLOAT16_PATHS = 4 };
 
 /* Says which back ends it skips, and returns the number of failures. With RAFTER_TEST_GPU set it
  * runs on the GPU alone, and having none is a failure. */
