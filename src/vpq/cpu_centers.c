@@ -3,6 +3,7 @@
  * Each centre and each row has its own step, so a far one coarsens no other. */
 #include "vpq/cpu_centers.h"
 
+#include "core/threads.h"
 #include "vpq/exact.h"
 #include "vpq/values.h"
 
@@ -14,6 +15,7 @@ enum {
     /* Rows that share one reading of the centres, unless their bounds would pass MAX_LOWS. */
     BLOCK_ROWS = 4 * TILE_ROWS,
     MAX_LOWS = 1 << 21,
+    ROUNDING_WORK = 16, /* For a value, as bytes that could be moved meanwhile. */
 };
 
 /* A norm is lowered by this share, which covers its rounding and that of a bound. */
@@ -56,6 +58,16 @@ static void round_center(struct cpu_centers *centers, int64_t center)
     }
 }
 
+static void round_panel(void *context, int64_t panel)
+{
+    struct cpu_centers *centers = context;
+    const int64_t end = min64((panel + 1) * PANEL_CENTERS, centers->count);
+    for (int64_t center = panel * PANEL_CENTERS; center < end; center++) {
+        round_center(centers, center);
+        centers->no_norms[center] = 0;
+    }
+}
+
 void vpq_centers_set(struct cpu_centers *centers, const float *values)
 {
     struct rounded_centers *rounded = &centers->rounded;
@@ -64,10 +76,8 @@ void vpq_centers_set(struct cpu_centers *centers, const float *values)
     vpq_find_repeats(values, centers->count, centers->dim, centers->slots, centers->repeats);
     memset(centers->zeros, 0, (size_t)centers->dim * sizeof *centers->zeros);
     memset(rounded->panels, 0, (size_t)(rounded->count * rounded->pairs) * 2 * sizeof(int16_t));
-    for (int64_t center = 0; center < centers->count; center++) {
-        round_center(centers, center);
-        centers->no_norms[center] = 0;
-    }
+    parallel_for(ceil_div(centers->count, PANEL_CENTERS),
+                 centers->count * centers->dim * ROUNDING_WORK, round_panel, centers);
     for (int64_t center = centers->count; center < rounded->count; center++) {
         rounded->steps[center] = 0;
         rounded->norms[center] = centers->no_norms[center] = INFINITY;

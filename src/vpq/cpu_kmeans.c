@@ -20,6 +20,10 @@ enum {
     /* if a part has this many points for each codeword, and a codeword this many sums in all. */
     PART_POINTS_PER_MEAN = 16,
     MAX_PART_VALUES = 1 << 14,
+    /* A share's rows are scattered, so it lists some, and asks for each a few rows early. */
+    LISTED_ROWS = 256,
+    ROWS_AHEAD = 4,
+    MAX_PREFETCH_BYTES = 512,
 };
 
 struct cpu_kmeans {
@@ -31,6 +35,7 @@ struct cpu_kmeans {
     struct cpu_centers centers;
     uint32_t *labels;
     int64_t shares; /* Runs of centres, each of which one task sums. */
+    _Atomic bool overflowed;
 
     struct cpu_books books;
     struct cpu_cells cells;
@@ -111,18 +116,34 @@ static rafter_status label_sample(struct cpu_kmeans *run, const float *means)
                                              measure_labels, label_block});
 }
 
+static void prefetch_row(const struct vpq_sample *sample, int64_t row)
+{
+    const char *values = (const char *)(sample->values + row * sample->pitch);
+    const int64_t bytes = min64(sample->dim * (int64_t)sizeof(float), MAX_PREFETCH_BYTES);
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
+        __builtin_prefetch(values + i);
+}
+
 static void tally_share(void *context, int64_t share)
 {
     const struct cpu_kmeans *run = context;
     const struct vpq_sample *sample = &run->kmeans->sample;
     const int64_t first = run->centers.count * share / run->shares;
     const int64_t end = run->centers.count * (share + 1) / run->shares;
-    for (int64_t row = 0; row < sample->rows; row++) {
-        const int64_t label = run->labels[row];
-        if (label >= first && label < end)
-            add_point(sample->dim, tally_from(run->total, label, run->kmeans->len), row,
-                      sample->values + row * sample->pitch,
+    for (int64_t next = 0; next < sample->rows;) {
+        int64_t rows[LISTED_ROWS];
+        int64_t count = 0;
+        for (; next < sample->rows && count < LISTED_ROWS; next++) {
+            rows[count] = next;
+            count += (run->labels[next] >= first) & (run->labels[next] < end);
+        }
+        for (int64_t i = 0; i < count; i++) {
+            const int64_t label = run->labels[rows[i]];
+            prefetch_row(sample, rows[min64(i + ROWS_AHEAD, count - 1)]);
+            add_point(sample->dim, tally_from(run->total, label, run->kmeans->len), rows[i],
+                      sample->values + rows[i] * sample->pitch,
                       run->centers.values + label * sample->dim);
+        }
     }
 }
 
@@ -245,19 +266,30 @@ rafter_status vpq_cpu_kmeans_fetch(void *run, const int64_t *points, int64_t cou
     return RAFTER_OK;
 }
 
-rafter_status vpq_cpu_kmeans_subtract(void *opened, const float *means)
+static void subtract_block(void *context, int64_t task)
 {
-    struct cpu_kmeans *run = opened;
+    struct cpu_kmeans *run = context;
     const struct vpq_sample *sample = &run->kmeans->sample;
-    TRY(label_sample(run, means));
+    const int64_t end = min64((task + 1) * LABEL_ROWS, sample->rows);
     int overflows = 0;
-    for (int64_t row = 0; row < sample->rows; row++) {
+    for (int64_t row = task * LABEL_ROWS; row < end; row++) {
         float *values = sample->values + row * sample->pitch;
-        const float *center = means + run->labels[row] * sample->dim;
+        const float *center = run->centers.values + run->labels[row] * sample->dim;
         for (int64_t i = 0; i < sample->dim; i++) {
             values[i] -= center[i];
             overflows |= fabsf(values[i]) > FLT_MAX;
         }
     }
-    return overflows ? vpq_too_far_apart() : RAFTER_OK;
+    if (overflows)
+        run->overflowed = true;
+}
+
+rafter_status vpq_cpu_kmeans_subtract(void *opened, const float *means)
+{
+    struct cpu_kmeans *run = opened;
+    const struct vpq_sample *sample = &run->kmeans->sample;
+    TRY(label_sample(run, means));
+    parallel_for(ceil_div(sample->rows, LABEL_ROWS),
+                 sample->rows * sample->dim * (int64_t)sizeof(float), subtract_block, run);
+    return run->overflowed ? vpq_too_far_apart() : RAFTER_OK;
 }
