@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc] [--wheel]
+# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc] [--wheel] [--arm]
 #
 # System packages come from apt, and Python's go into .venv. nvcc comes from
 # NVIDIA's pip packages, if there is an NVIDIA driver (or --nvcc) and no CUDA 13 toolkit.
@@ -22,6 +22,11 @@ need python3-dev python3 -c 'import sysconfig; open(sysconfig.get_path("include"
 if [[ $options == *" --lint "* ]]; then
     need clang-format-22 clang-format-22 --version
     need clang-tidy-22 clang-tidy-22 --version
+fi
+if [[ $options == *" --arm "* ]]; then
+    need gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc --version
+    need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
+    need qemu-user qemu-aarch64 --version
 fi
 if ((${#packages[@]})); then
     if ! command -v apt-get >/dev/null; then

@@ -8,7 +8,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define ROLLED _Pragma("GCC unroll 1")
 /* With a check on each access, the unrolled kernels take minutes to compile. */
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define UNROLLED ROLLED
 #else
 #define UNROLLED _Pragma("GCC unroll 16")

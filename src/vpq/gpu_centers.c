@@ -113,9 +113,12 @@ static void survey_columns(void *context, int64_t step)
         }
     for (int64_t i = 0; i < DEPTH_STEP; i++)
         job->mean[first + i] = (float)(sums[i] / (double)job->kept);
+    /* GCC 12 for Arm crashes on this loop if fmax finds the greatest. */
     for (int64_t i = 0; i < columns; i++) {
         const double mean = job->mean[first + i];
-        job->spreads[step] = fmax(job->spreads[step], fmax(highs[i] - mean, mean - lows[i]));
+        const double spread = fmax(highs[i] - mean, mean - lows[i]);
+        if (spread > job->spreads[step])
+            job->spreads[step] = spread;
     }
 }
 

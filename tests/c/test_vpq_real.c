@@ -9,8 +9,8 @@
 
 enum { CENTERS = 64, K = 10 };
 
-/* ASan makes training many times slower, and another seed would take it through no other code. */
-#ifdef __SANITIZE_ADDRESS__
+/* A sanitizer makes training far slower, and another seed would take it through no other code. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 enum { SEEDS = 1 };
 #else
 enum { SEEDS = 5 };
