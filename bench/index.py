@@ -21,6 +21,7 @@ CASES = {
     "E": (32, 20000, [8, 16, 32, 64, 128, 256, 512], 16384),
     "F": (64, 100000, [8], 65536),
 }
+QUICK_SHRINK = 16
 
 
 @dataclass
@@ -40,9 +41,10 @@ def draw_indices(case: str, device: torch.device) -> torch.Tensor:
     return torch.randint(rows, (count,), device=device).int()
 
 
-def make_group(case: str, dtype: torch.dtype, device: torch.device, quick: bool) -> Group:
+def make_group(case: str, dtype: torch.dtype, device: torch.device, shrink: int) -> Group:
+    """With one in `shrink` of the case's tables."""
     tables, rows, columns, count = CASES[case]
-    widths = [columns[i % len(columns)] for i in range(tables // 16 if quick else tables)]
+    widths = [columns[i % len(columns)] for i in range(tables // shrink)]
     return Group(
         [torch.randn(rows, width, dtype=dtype, device=device) for width in widths],
         [draw_indices(case, device) for _ in widths],
@@ -86,21 +88,21 @@ def add_peers(group: Group, device: torch.device) -> dict[str, Work]:
     return peers
 
 
-def time_select(group: Group, device: torch.device) -> dict[str, float]:
+def time_select(group: Group, device: torch.device, repeats: int | None = None) -> dict[str, float]:
     out = [torch.full_like(grad, torch.nan) for grad in group.grads]
     own = {"rafter": lambda: rafter.group_index_select(group.tables, group.indices, out=out)}
-    seconds = median_seconds(own | select_peers(group, device), device)
+    seconds = median_seconds(own | select_peers(group, device), device, repeats)
     for table, index, result in zip(group.tables, group.indices, out, strict=True):
         if not torch.equal(result, table[index]):
             raise SystemExit("a selected row is wrong")
     return seconds
 
 
-def time_add(group: Group, device: torch.device) -> dict[str, float]:
+def time_add(group: Group, device: torch.device, repeats: int | None = None) -> dict[str, float]:
     out = [torch.full_like(table, torch.nan) for table in group.tables]
     rows = [len(table) for table in out]
     own = {"rafter": lambda: rafter.group_index_add(group.grads, group.indices, rows, out=out)}
-    seconds = median_seconds(own | add_peers(group, device), device)
+    seconds = median_seconds(own | add_peers(group, device), device, repeats)
     for result, index, grad in zip(out, group.indices, group.grads, strict=True):
         exact, magnitude = (
             torch.zeros_like(result, dtype=torch.float64).index_add_(0, index, terms.double())
@@ -137,12 +139,13 @@ def print_equal_index_times(device: torch.device) -> None:
 
 def main() -> None:
     device, quick = parse_device(__doc__)
+    shrink = QUICK_SHRINK if quick else 1
     torch.manual_seed(0)
     for operation, measure in (("select", time_select), ("add", time_add)):
         ratios = []
         for case in CASES:
             for dtype in (torch.float32, torch.bfloat16):
-                seconds = measure(make_group(case, dtype, device, quick), device)
+                seconds = measure(make_group(case, dtype, device, shrink), device)
                 peer = min(value for name, value in seconds.items() if name != "rafter")
                 ratios.append(peer / seconds["rafter"])
                 times = "".join(f"  {name} {value * 1e6:9.1f}" for name, value in seconds.items())
@@ -151,7 +154,7 @@ def main() -> None:
         print(f"{operation}: {mean:.2f}x in geometric mean, and at least {min(ratios):.2f}x")
     print_equal_index_times(device)
     if device.type == "cuda":
-        print_host_times(make_group("A", torch.float32, device, quick))
+        print_host_times(make_group("A", torch.float32, device, shrink))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -87,7 +88,10 @@ class Problem:
         self.data = torch.randn(case.coils, *shape, dtype=dtype, **random)
         self.out = self.data.new_empty(case.coils, *out_shape)
         self.checked = torch.randint(math.prod(out_shape), (CHECKED_OUTPUTS,), **random)
-        self.exact = self._sum_modes() if nufft_type == 2 else self._sum_points()
+
+    @cached_property
+    def exact(self) -> Tensor:
+        return self._sum_modes() if self.type == 2 else self._sum_points()
 
     def _sum_points(self) -> Tensor:
         if self.type == 3:

@@ -13,6 +13,7 @@ import rafter
 Work = Callable[[], object]
 
 FLUSH_BYTES = 256 << 20
+IDLE_SECONDS, IDLE_CHECKS = 0.01, 50
 
 
 def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
@@ -45,9 +46,20 @@ def replayed(work: Work, device: torch.device) -> Work:
     return graph.replay
 
 
+def wait_for_idle_threads() -> None:
+    """OpenMP's and OpenBLAS's threads spin after a call, and would slow the next library's."""
+    for _ in range(IDLE_CHECKS):
+        before = time.process_time()
+        time.sleep(IDLE_SECONDS)
+        if time.process_time() - before < IDLE_SECONDS / 4:
+            return
+
+
 def _lap(work: Work, flush: torch.Tensor, by_host: bool) -> Callable[[], float]:
     if by_host or not flush.is_cuda:
         flush.sum().item()
+        if not flush.is_cuda:
+            wait_for_idle_threads()
         start = time.perf_counter()
         work()
         if flush.is_cuda:
@@ -65,13 +77,20 @@ def _lap(work: Work, flush: torch.Tensor, by_host: bool) -> Callable[[], float]:
 
 
 def median_seconds(
-    works: dict[str, Work], device: torch.device, repeats: int | None = None, by_host: bool = False
+    works: dict[str, Work],
+    device: torch.device,
+    repeats: int | None = None,
+    by_host: bool = False,
+    warm: bool = False,
 ) -> dict[str, float]:
-    """`by_host` is for calls that wait: CUDA events would miss what they do before launching."""
+    """`by_host` is for calls that wait: CUDA events would miss what they do before launching.
+
+    Each work first runs once untimed, unless all are `warm` already.
+    """
     flush = torch.ones(FLUSH_BYTES // 4, device=device)
-    for work in works.values():
+    for work in () if warm else works.values():
         work()
-    repeats = repeats or (21 if device.type == "cuda" else 3)
+    repeats = repeats or (21 if device.type == "cuda" else 5)
     laps = [
         {name: _lap(work, flush, by_host) for name, work in works.items()} for _ in range(repeats)
     ]
