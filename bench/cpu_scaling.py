@@ -19,20 +19,20 @@ Works = dict[str, Work]
 THREADS_SCALE, GROWTH_SCALE, QUICK_SCALE = 10, 1, 1 / 64
 GROWTH = 10
 REPEATS = 3
-DIM, PQ_DIM, CENTERS = 128, 32, 1024
+TABLES, DIM, PQ_DIM, CENTERS = 4, 128, 32, 1024
 # Centres from few rows each give very uneven lists, so a search has fewer.
-SAMPLE_ROWS, SEARCH_CENTERS, QUERIES = 10_000, 64, 400
+SAMPLE_ROWS, SEARCH_CENTERS, QUERIES = 10_000, 64, 1000
 
 
 def index_job(adding: bool, scale: float) -> Works:
-    rows, count = round(40_000 * scale), round(26_000 * scale)
-    tables = [torch.ones(rows, DIM) for _ in range(8)]
+    rows, count = round(80_000 * scale), round(52_000 * scale)
+    tables = [torch.ones(rows, DIM) for _ in range(TABLES)]
     indices = [torch.randint(rows, (count,)).int() for _ in tables]
     picked = [torch.ones(count, DIM) for _ in tables]
     groups = list(zip(tables, indices, picked, strict=True))
     if adding:
         return {
-            "rafter": lambda: rafter.group_index_add(picked, indices, [rows] * 8, out=tables),
+            "rafter": lambda: rafter.group_index_add(picked, indices, [rows] * TABLES, out=tables),
             "pytorch": lambda: [t.zero_().index_add_(0, i, p) for t, i, p in groups],
         }
     return {

@@ -12,8 +12,8 @@
 #endif
 
 enum {
-    /* Cache lines between a prefetch and its use: about what a core can have in flight. */
-    LINES_AHEAD = 48,
+    /* Cache lines between a prefetch and its use: enough to cover a miss in the TLB too. */
+    LINES_AHEAD = 96,
     /* Further into a row, the processor prefetches by itself. */
     MAX_PREFETCH_BYTES = 512,
 };

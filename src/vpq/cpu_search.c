@@ -16,6 +16,8 @@
 /* Looking up a code takes about as long as this many multiply-adds. */
 enum { LOOKUP_WORK = 16 };
 
+enum { MAX_PREFETCH_BYTES = 2048 };
+
 struct searching {
     const struct vpq_cpu_kernels *kernels;
     const struct cpu_state *state;
@@ -129,6 +131,15 @@ static float limit_of(const struct searcher *searcher, const struct shortlist *l
     return (float)(limit + fabs(limit) * 0x1p-23);
 }
 
+/* A list's groups lie anywhere. The processor follows the rest of a long one by itself. */
+static void prefetch_group(const struct cpu_state *state, uint32_t number)
+{
+    const char *group = (const char *)group_at(state, number);
+    const int64_t bytes = min64(group_bytes(state->model), MAX_PREFETCH_BYTES);
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
+        __builtin_prefetch(group + i);
+}
+
 static void scan_list(const struct searcher *searcher, const struct candidate *probe,
                       struct shortlist *list)
 {
@@ -141,6 +152,8 @@ static void scan_list(const struct searcher *searcher, const struct candidate *p
     float sums[GROUP_ROWS] = {0};
     for (int64_t left = state->lists.sizes[probe->item]; left > 0; left -= GROUP_ROWS) {
         const struct group *group = group_at(state, *members++);
+        if (left > GROUP_ROWS)
+            prefetch_group(state, *members);
         uint32_t marks = searcher->job->kernels->scan_group(&searcher->table, group,
                                                             min64(left, GROUP_ROWS), limit, sums);
         if (marks == 0)
