@@ -7,12 +7,19 @@ endif()
 set(baseline_flags "")
 set(avx2_flags -mavx2 -mfma)
 set(avx512_flags ${avx2_flags} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-set(avx512bf16_flags ${avx512_flags} -mavx512bf16)
-set(amx_flags ${avx512bf16_flags} -mamx-tile -mamx-bf16)
+# These two name their kernels, since -march=native would define the compiler's macros on every path.
+set(avx512bf16_flags ${avx512_flags} -mavx512bf16 -DPACKS_PAIRS)
+set(amx_flags ${avx512bf16_flags} -mamx-tile -mamx-bf16 -DUSES_MATRIX_UNIT)
 
-# Only addmm has these two, and only if the compiler knows their instructions.
-include(CheckCCompilerFlag)
-check_c_compiler_flag(-mamx-bf16 RAFTER_HAS_BFLOAT16_PATHS)
+# Only addmm has them, and only if the compiler and the assembler know their instructions.
+if(avx512 IN_LIST cpu_paths)
+  include(CheckCSourceCompiles)
+  list(JOIN amx_flags " " CMAKE_REQUIRED_FLAGS)
+  check_c_source_compiles("#include <immintrin.h>
+    int main(void) { _tile_dpbf16ps(0, 1, 2); return __builtin_cpu_supports(\"avx512bf16\"); }"
+    RAFTER_HAS_BFLOAT16_PATHS)
+  unset(CMAKE_REQUIRED_FLAGS)
+endif()
 target_compile_definitions(rafter_internal INTERFACE
   RAFTER_HAS_BFLOAT16_PATHS=$<BOOL:${RAFTER_HAS_BFLOAT16_PATHS}>)
 set(bfloat16_paths avx512bf16 amx)

@@ -7,4 +7,7 @@ cmake -S . -B "$1" -G Ninja -DRAFTER_TESTS=ON -DRAFTER_GPU=OFF -DCMAKE_BUILD_TYP
 cmake --build "$1"
 export TSAN_OPTIONS="halt_on_error=1 die_after_fork=0 allocator_may_return_null=1"
 export RAFTER_NUM_THREADS=4 RAFTER_TEST_PATH=${RAFTER_TEST_PATH-baseline}
-scripts/test.sh --no-large "$1"
+# GCC 12's runtime cannot map its memory where Linux randomises addresses widely.
+fixed_addresses=(setarch -R)
+setarch -R true 2>/dev/null || fixed_addresses=()
+"${fixed_addresses[@]}" scripts/test.sh --no-large "$1"

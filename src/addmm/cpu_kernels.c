@@ -7,7 +7,7 @@
 #include "addmm/cpu_kernels_convert.h"
 #include "addmm/cpu_kernels_gemv.h"
 
-#if defined(__AVX512BF16__)
+#if defined(PACKS_PAIRS)
 #include "addmm/cpu_kernels_pairs.h"
 #else
 #include "addmm/cpu_kernels_floats.h"
@@ -95,7 +95,7 @@ static void multiply(const struct addmm_problem *problem, const struct tile_row 
     struct region ahead = row->ahead;
     const int64_t rows_each = ceil_div(TILE_ROWS, ceil_div(region.cols, TILE_COLS));
     _Alignas(CACHE_LINE_BYTES) vector totals[TILE_ROWS * TILE_VECTORS];
-#if defined(__AMX_BF16__)
+#if defined(USES_MATRIX_UNIT)
     open_matrix_unit();
 #endif
     for (int64_t j = 0; j < region.cols; j += TILE_COLS) {
@@ -114,7 +114,7 @@ static void multiply(const struct addmm_problem *problem, const struct tile_row 
         if (row->finish)
             finish_tile(problem, tile, totals);
     }
-#if defined(__AMX_BF16__)
+#if defined(USES_MATRIX_UNIT)
     close_matrix_unit();
 #endif
 }

@@ -17,7 +17,7 @@ enum {
     SAFE_EXPONENTS = 128 + 2 * FRACTION_BITS,
 };
 
-#if defined(__AMX_BF16__)
+#if defined(USES_MATRIX_UNIT)
 #include "addmm/cpu_kernels_amx.h"
 enum { WORD_MULTIPLE = SIDE };
 #else
@@ -67,11 +67,11 @@ INLINE void zip_row(const char *restrict first, const char *restrict second, int
 }
 
 /* Makes a row of words from each two rows. */
-INLINE void zip_rows(struct matrix from, int64_t rows, int64_t cols, float *to, int64_t to_stride)
+INLINE void zip_rows(struct matrix from, int64_t terms, int64_t cols, float *to, int64_t to_stride)
 {
-    for (int64_t i = 0; i < rows; i += WORD_TERMS, to += to_stride) {
+    for (int64_t i = 0; i < terms; i += WORD_TERMS, to += to_stride) {
         const char *first = matrix_from(from, i, 0).data;
-        if (i + 1 == rows)
+        if (i + 1 == terms)
             zip_row(first, NULL, from.col_stride, cols, to);
         else if (from.col_stride != sizeof(half))
             zip_row(first, first + from.row_stride, from.col_stride, cols, to);
@@ -82,14 +82,14 @@ INLINE void zip_rows(struct matrix from, int64_t rows, int64_t cols, float *to, 
     }
 }
 
-static void zip_columns(struct matrix x, int64_t rows, int64_t depth, float *to)
+static void zip_columns(struct matrix x, int64_t height, int64_t depth, float *to)
 {
     _Alignas(CACHE_LINE_BYTES) float band[LANES][STRIP_ROWS];
     for (int64_t p = 0; p < depth; p += (int64_t)WORD_TERMS * LANES) {
         const int64_t terms = min64((int64_t)WORD_TERMS * LANES, depth - p);
-        zip_rows(transposed(matrix_from(x, 0, p)), terms, rows, band[0], STRIP_ROWS);
+        zip_rows(transposed(matrix_from(x, 0, p)), terms, height, band[0], STRIP_ROWS);
         load_matrix(RAFTER_FLOAT32, (struct matrix){(char *)band, sizeof(float), sizeof *band},
-                    rows, ceil_div(terms, WORD_TERMS), to + p / WORD_TERMS, STRIP_STRIDE);
+                    height, ceil_div(terms, WORD_TERMS), to + p / WORD_TERMS, STRIP_STRIDE);
     }
 }
 
@@ -152,7 +152,7 @@ INLINE bool may_underflow(int64_t rows, const float *x, float w_exponent)
         const float exponent = x[i * STRIP_STRIDE + STEP_WORDS];
         x_exponent = exponent < x_exponent ? exponent : x_exponent;
     }
-    return x_exponent == 0 || w_exponent == 0 || x_exponent + w_exponent < SAFE_EXPONENTS;
+    return x_exponent == 0 || w_exponent == 0 || x_exponent + w_exponent < (float)SAFE_EXPONENTS;
 }
 
 INLINE vector add_widened(vector sums, vector_bits x, vector_bits w)
@@ -194,7 +194,7 @@ INLINE void multiply_tile(int64_t rows, int64_t cols, const float *x, const floa
         multiply_widened(rows, x, (const vector *)w, words, earlier, to);
         return;
     }
-#if defined(__AMX_BF16__)
+#if defined(USES_MATRIX_UNIT)
     (void)cols;
     multiply_on_matrix_unit(rows, x, w, words, earlier, to);
 #else

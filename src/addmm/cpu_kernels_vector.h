@@ -11,7 +11,7 @@
  * the lower edge is computed to a multiple of SHORT_ROWS. ZIP lists the lanes that interleave two
  * vectors, from lane i of each. */
 #if defined(__AVX512F__)
-#if defined(__AMX_BF16__)
+#if defined(USES_MATRIX_UNIT)
 enum { LANES = 16, TILE_ROWS = 32, SHORT_ROWS = 16, BLOCK_COLS = 512 };
 #else
 enum { LANES = 16, TILE_ROWS = 12, SHORT_ROWS = 4, BLOCK_COLS = 512 };

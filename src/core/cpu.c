@@ -88,6 +88,12 @@ rafter_status cpu_path_choose(enum cpu_path *path)
             return FAIL(RAFTER_ERROR_UNAVAILABLE,
                         "RAFTER_CPU_PATH is %s, but this processor has %s at most", forced,
                         path_names[best]);
+#if RAFTER_HAS_BFLOAT16_PATHS
+        if (i == CPU_AMX && !cpu_may_use_amx())
+            return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                        "RAFTER_CPU_PATH is amx, but Linux refuses it to this process: a thread's "
+                        "signal stack may be too small");
+#endif
         *path = (enum cpu_path)i;
         return RAFTER_OK;
     }

@@ -17,7 +17,7 @@ enum {
     /* One thread moves this much in about the time that it takes to wake another. */
     BYTES_PER_THREAD = 128 << 10,
     /* A call's loops follow each other closely, and waking a thread takes about this long. So a
-     * thread with nothing to do yields for as long before it sleeps. */
+     * thread with nothing to do spins for as long before it sleeps. */
     LINGER_NANOSECONDS = 100000,
 };
 
@@ -85,10 +85,13 @@ static int64_t nanoseconds(void)
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-/* Gives false once the thread has lingered long enough. */
+/* Gives false once the thread has lingered long enough. To yield instead would lose a whole time
+ * slice on a busy machine. */
 static bool linger(int64_t since)
 {
-    sched_yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
     return nanoseconds() - since < LINGER_NANOSECONDS;
 }
 

@@ -221,6 +221,29 @@ TEST(subnormal_bfloat16_terms_and_products_are_kept)
     }
 }
 
+/* (1 + e)^2 - (1 + 2 e) is the last bit of the first product. */
+TEST(normal_bfloat16_products_that_cancel_to_a_subnormal_are_kept)
+{
+    enum { SIDE = 5 };
+    const double e = 0x1p-7;
+    for (int exponent = -110; exponent >= -126; exponent--) {
+        const double terms[] = {ldexp(1 + e, exponent), ldexp(1 + 2 * e, exponent), 1 + e, -1};
+        uint16_t halves[COUNT_OF(terms)];
+        uint16_t found[SIDE][SIDE];
+        for (int i = 0; i < COUNT_OF(terms); i++)
+            number_store(RAFTER_BFLOAT16, (char *)&halves[i], terms[i]);
+        rafter_array x = matrix(halves, RAFTER_BFLOAT16, SIDE, 2);
+        rafter_array w = matrix(halves + 2, RAFTER_BFLOAT16, 2, SIDE);
+        const rafter_array out = matrix(found, RAFTER_BFLOAT16, SIDE, SIDE);
+        x.strides[0] = w.strides[1] = 0;
+        w.strides[0] = 1;
+        const rafter_addmm_args args = {
+            .struct_size = sizeof args, .x = &x, .w = &w, .out = &out, .alpha = &(double){0x1p30}};
+        assert_ok(rafter_addmm(test_queue, &args));
+        assert_true(number_load(RAFTER_BFLOAT16, (char *)found) == ldexp(e * e, exponent + 30));
+    }
+}
+
 static double activated(rafter_activation activation, double z)
 {
     if (activation == RAFTER_ACTIVATION_RELU)
@@ -280,6 +303,7 @@ int main(void)
         cmocka_unit_test(a_workspace_that_cannot_be_allocated_is_reported_and_nothing_is_written),
         cmocka_unit_test(every_16_bit_value_survives_a_transposing_pack),
         cmocka_unit_test(subnormal_bfloat16_terms_and_products_are_kept),
+        cmocka_unit_test(normal_bfloat16_products_that_cancel_to_a_subnormal_are_kept),
         cmocka_unit_test(activations_are_accurate_over_the_whole_range),
     };
     return run_on_backends(ON_CPU | ON_BFLOAT16_PATHS, tests, COUNT_OF(tests)) != 0;

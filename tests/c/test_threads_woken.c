@@ -8,6 +8,12 @@
 
 enum { THREADS = 4, DIM = 32, TINY_ROWS = 64, LARGE_ROWS = 1 << 15, CALL_FAILED = 255 };
 
+#if defined(__SANITIZE_THREAD__)
+enum { TOOL_THREADS = 1 }; /* It may start its own along with the program's first. */
+#else
+enum { TOOL_THREADS = 0 };
+#endif
+
 /* The calls run in a child process, which never frees these. */
 static rafter_array zeros(rafter_dtype dtype, int64_t rows, int64_t cols)
 {
@@ -110,7 +116,8 @@ TEST(only_a_large_call_wakes_threads)
     setenv("RAFTER_NUM_THREADS", "4", 1);
     for (int i = 0; i < COUNT_OF(calls); i++) {
         assert_int_equal(threads_started(calls[i], TINY_ROWS), 0);
-        assert_in_range(threads_started(calls[i], LARGE_ROWS), 1, THREADS);
+        assert_in_range(threads_started(calls[i], LARGE_ROWS), THREADS - 1,
+                        THREADS - 1 + TOOL_THREADS);
     }
 }
 

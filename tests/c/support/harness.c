@@ -21,6 +21,12 @@ static const struct backend {
     {ON_GPU, 0, "RAFTER_GPU_PATH", "portable"},
 };
 
+static const char *only_path(void)
+{
+    const char *name = getenv("RAFTER_TEST_PATH");
+    return name && *name ? name : NULL;
+}
+
 static bool is_path(const char *name)
 {
     for (int i = 0; i < COUNT_OF(backends); i++)
@@ -33,15 +39,15 @@ static bool is_path(const char *name)
 int run_on_backends(enum backends which, const struct CMUnitTest *tests, int count)
 {
     const bool only_gpu = getenv("RAFTER_TEST_GPU") != NULL;
-    const char *only_path = getenv("RAFTER_TEST_PATH");
-    int failures = only_path && *only_path && !is_path(only_path);
+    int failures = only_path() && !is_path(only_path());
     bool ran_on_gpu = false;
     for (const struct backend *backend = backends; backend < backends + COUNT_OF(backends);
          backend++) {
         if (!(backend->kind & which) || (only_gpu && backend->kind != ON_GPU))
             continue;
-        if (only_path && *only_path && strcmp(only_path, backend->path) != 0) {
-            printf("SKIPPED %s, since RAFTER_TEST_PATH is %s\n", backend->path, only_path);
+        const char *only = only_path();
+        if (only && strcmp(only, backend->path) != 0) {
+            printf("SKIPPED %s, since RAFTER_TEST_PATH is %s\n", backend->path, only);
             continue;
         }
         setenv(backend->variable, backend->path, 1);
@@ -53,7 +59,7 @@ int run_on_backends(enum backends which, const struct CMUnitTest *tests, int cou
         if (status == RAFTER_OK)
             failures += _cmocka_run_group_tests(backend->path, tests, (size_t)count, NULL, NULL);
         else
-            failures += status != RAFTER_ERROR_UNAVAILABLE;
+            failures += status != RAFTER_ERROR_UNAVAILABLE || only_path();
         ran_on_gpu |= status == RAFTER_OK && backend->kind == ON_GPU;
         rafter_queue_destroy(test_queue);
         unsetenv(backend->variable);
@@ -64,7 +70,7 @@ int run_on_backends(enum backends which, const struct CMUnitTest *tests, int cou
 void skip_slower_cpu_paths(void)
 {
     const char *forced = getenv("RAFTER_CPU_PATH");
-    if (test_device != RAFTER_CPU || !forced)
+    if (test_device != RAFTER_CPU || !forced || only_path())
         return;
     rafter_device_info best = {.struct_size = sizeof best};
     char path[sizeof best.path];
