@@ -5,6 +5,7 @@ threads that Rafter has: set OMP_NUM_THREADS to choose them.
 """
 
 import argparse
+import os
 import sys
 
 import torch
@@ -39,6 +40,8 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="run a few small cases, once")
     parser.add_argument("--match", default="", help="run only the cases whose names hold this")
     arguments = parser.parse_args()
+    if "RAFTER_NUM_THREADS" in os.environ:
+        parser.error("set OMP_NUM_THREADS, which NumPy follows too, and not RAFTER_NUM_THREADS")
     own = next(found for found in rafter.devices() if found.id == "cpu")
     print(f"{own.name}, {own.path} path, {own.processors} threads")
     print(f"Rafter {rafter.__version__}, PyTorch {torch.__version__}")

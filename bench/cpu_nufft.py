@@ -3,6 +3,7 @@
 FINUFFT is asked for the case's tolerance. Rafter and ducc0 are each asked for the loosest tolerance
 at which their measured error is no more than FINUFFT's. It is the relative L2 error of all outputs,
 against FINUFFT in float64 at a far tighter tolerance: direct sums would take minutes here.
+ducc0 makes its plan along with its points, so its time has that too.
 """
 
 import copy

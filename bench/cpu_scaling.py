@@ -1,5 +1,6 @@
 """How each operation's time follows the threads, and how its time and memory follow its input."""
 
+import ctypes
 import multiprocessing
 import os
 from collections.abc import Callable
@@ -27,7 +28,7 @@ SAMPLE_ROWS, SEARCH_CENTERS, QUERIES = 10_000, 64, 1000
 def index_job(adding: bool, scale: float) -> Works:
     rows, count = round(80_000 * scale), round(52_000 * scale)
     tables = [torch.ones(rows, DIM) for _ in range(TABLES)]
-    indices = [torch.randint(rows, (count,)).int() for _ in tables]
+    indices = [torch.randint(rows, (count,)) for _ in tables]
     picked = [torch.ones(count, DIM) for _ in tables]
     groups = list(zip(tables, indices, picked, strict=True))
     if adding:
@@ -101,18 +102,19 @@ def use_threads(count: int) -> None:
     torch.set_num_threads(count)
 
 
-def on_threads(count: int, work: Work) -> None:
+def time_on(count: int, works: Works, settings: Settings) -> dict[str, float]:
     use_threads(count)
-    work()
+    return settings.time(works, REPEATS)
 
 
 def print_threads(settings: Settings) -> None:
     counts = sorted({min(2**power, settings.threads) for power in range(11)})
     print(f"\n{'threads':26}{'ms on 1':>9}" + "".join(f"{count:8}" for count in counts[1:]))
     for name in settings.chosen(JOBS):
-        for library, work in JOBS[name](QUICK_SCALE if settings.quick else THREADS_SCALE).items():
-            works = {str(count): partial(on_threads, count, work) for count in counts}
-            alone, *others = settings.time(works, REPEATS).values()
+        works = JOBS[name](QUICK_SCALE if settings.quick else THREADS_SCALE)
+        times = [time_on(count, works, settings) for count in counts]
+        for library in works:
+            alone, *others = (seconds[library] for seconds in times)
             gains = "".join(f"{alone / seconds:7.2f}x" for seconds in others)
             print(f"{f'{name}, {library}':26}{alone * 1e3:9.1f}{gains}")
 
@@ -122,14 +124,19 @@ def status_bytes(field: str) -> int:
     return next(int(line.split()[1]) << 10 for line in lines if line.startswith(field))
 
 
-def peak_bytes(name: str, scale: float) -> int:
-    """What a job adds to a new process at its height, with its inputs and results."""
-    before = status_bytes("VmRSS")
-    JOBS[name](scale)["rafter"]()
-    return status_bytes("VmHWM") - before
+def peak_bytes(name: str, scale: float) -> tuple[int, int]:
+    """What a process gains at the call's height: with the job's arrays, and beyond them."""
+    empty = status_bytes("VmRSS")
+    work = JOBS[name](scale)["rafter"]
+    # The call must not hide in memory that was freed, and the peak starts again from here.
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    ready = status_bytes("VmRSS")
+    work()
+    return status_bytes("VmHWM") - empty, status_bytes("VmHWM") - ready
 
 
-def in_new_process(name: str, scale: float) -> int:
+def in_new_process(name: str, scale: float) -> tuple[int, int]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(peak_bytes, name, scale).result()
 
@@ -137,10 +144,12 @@ def in_new_process(name: str, scale: float) -> int:
 def print_growth(settings: Settings) -> None:
     first = QUICK_SCALE if settings.quick else GROWTH_SCALE
     scales = (first, GROWTH * first)
-    print(f"\n{f'{GROWTH} times the input':26}{'ms':>9}{'ms':>9}{'':8}{'MB':>9}{'MB':>9}")
+    headings = "".join(f"{heading:>18}{'':8}" for heading in ("ms", "MB in all", "the call's MB"))
+    print(f"\n{f'{GROWTH} times the input':26}{headings}")
     for name in settings.chosen(JOBS):
         works = {str(scale): JOBS[name](scale)["rafter"] for scale in scales}
         times = [seconds * 1e3 for seconds in settings.time(works).values()]
-        sizes = [in_new_process(name, scale) / 2**20 for scale in scales]
-        pairs = "".join(f"{a:9.1f}{b:9.1f}{b / a:7.1f}x" for a, b in (times, sizes))
+        peaks = [[size / 2**20 for size in in_new_process(name, scale)] for scale in scales]
+        columns = (times, *zip(*peaks, strict=True))
+        pairs = "".join(f"{a:9.1f}{b:9.1f}{b / max(a, 0.1):7.1f}x" for a, b in columns)
         print(f"{name:26}{pairs}")

@@ -3,6 +3,7 @@
 Times are in microseconds, and the ratio is the faster peer's time over Rafter's.
 """
 
+import functools
 import importlib
 import importlib.util
 from dataclasses import dataclass
@@ -52,6 +53,7 @@ def make_group(case: str, dtype: torch.dtype, device: torch.device, shrink: int)
     )
 
 
+@functools.cache
 def has_fbgemm() -> bool:
     return bool(importlib.util.find_spec("fbgemm_gpu") and importlib.import_module("fbgemm_gpu"))
 
@@ -75,15 +77,20 @@ def select_peers(group: Group, device: torch.device) -> dict[str, Work]:
 def add_peers(group: Group, device: torch.device) -> dict[str, Work]:
     out = [torch.empty_like(table) for table in group.tables]
 
-    def loop() -> None:
-        for result, index, grad in zip(out, group.indices, group.grads, strict=True):
+    def loop(indices: list[torch.Tensor] = group.indices) -> None:
+        for result, index, grad in zip(out, indices, group.grads, strict=True):
             result.zero_().index_add_(0, index, grad)
 
     replay = replayed(loop, device)
     peers: dict[str, Work] = {"pytorch": lambda held=out: replay()}
+    indices = group.indices
+    if device.type == "cpu":
+        # Only with these does PyTorch's add use several threads.
+        indices = [index.long() for index in indices]
+        peers["pytorch int64"] = lambda: loop(indices)
     if has_fbgemm():
         tables = [table.detach().requires_grad_() for table in group.tables]
-        rows = torch.ops.fbgemm.group_index_select_dim0(tables, group.indices)
+        rows = torch.ops.fbgemm.group_index_select_dim0(tables, indices)
         peers["fbgemm"] = lambda: torch.autograd.grad(rows, tables, group.grads, retain_graph=True)
     return peers
 
