@@ -8,6 +8,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+/* In a larger table most rows need a long walk of the page tables. Writing past the caches then
+ * takes up to twice as long as ordinary stores. */
+enum { MAX_BYPASS_TABLE_BYTES = 128 << 20 };
+
 struct select {
     const struct index_problem *problem;
     bool large;
@@ -50,7 +54,8 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
     const struct index_group group = select->problem->groups[g];
     const int64_t rows = ceil_div(group.indices.count, parts);
     const int64_t end = min64((part + 1) * rows, group.indices.count);
-    const bool bypass = select->large && suits_bypass(&group);
+    const bool bypass = select->large && suits_bypass(&group) &&
+                        group.indices.rows <= MAX_BYPASS_TABLE_BYTES / group.row_bytes;
     const struct lookahead look = lookahead_for(group.run_bytes);
     struct row_cursor cursor = {0};
     for (int64_t i = part * rows; i < end; i++) {
