@@ -19,7 +19,8 @@ from timing import Work
 Works = dict[str, Work]
 THREADS_SCALE, GROWTH_SCALE, QUICK_SCALE = 10, 1, 1 / 64
 GROWTH = 10
-REPEATS = 3
+# Ratios of short times need many.
+THREADS_REPEATS, GROWTH_REPEATS = 5, 15
 TABLES, DIM, PQ_DIM, CENTERS = 4, 128, 32, 1024
 # Centres from few rows each give very uneven lists, so a search has fewer.
 SAMPLE_ROWS, SEARCH_CENTERS, QUERIES = 10_000, 64, 1000
@@ -104,7 +105,7 @@ def use_threads(count: int) -> None:
 
 def time_on(count: int, works: Works, settings: Settings) -> dict[str, float]:
     use_threads(count)
-    return settings.time(works, REPEATS)
+    return settings.time(works, THREADS_REPEATS)
 
 
 def print_threads(settings: Settings) -> None:
@@ -148,7 +149,7 @@ def print_growth(settings: Settings) -> None:
     print(f"\n{f'{GROWTH} times the input':26}{headings}")
     for name in settings.chosen(JOBS):
         works = {str(scale): JOBS[name](scale)["rafter"] for scale in scales}
-        times = [seconds * 1e3 for seconds in settings.time(works).values()]
+        times = [seconds * 1e3 for seconds in settings.time(works, GROWTH_REPEATS).values()]
         peaks = [[size / 2**20 for size in in_new_process(name, scale)] for scale in scales]
         columns = (times, *zip(*peaks, strict=True))
         pairs = "".join(f"{a:9.1f}{b:9.1f}{b / max(a, 0.1):7.1f}x" for a, b in columns)

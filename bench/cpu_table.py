@@ -30,9 +30,9 @@ class Settings:
         return matching[:: max(1, len(matching) - 1)] if self.quick else matching
 
     def time(
-        self, works: dict[str, Work], most_repeats: int = REPEATS, warm: bool = False
+        self, works: dict[str, Work], repeats: int = REPEATS, warm: bool = False
     ) -> dict[str, float]:
-        return median_seconds(works, CPU, min(self.repeats, most_repeats), warm=warm)
+        return median_seconds(works, CPU, 1 if self.quick else repeats, warm=warm)
 
 
 def find_peer(name: str) -> Any:
