@@ -35,16 +35,16 @@ static void plan_round(const struct nufft_parts *parts, int64_t first, int64_t b
     const struct cpu_points *points = parts->points.state;
     const int64_t left = batch - first;
     const int64_t lanes = grid->bytes <= MAX_LANE_GRID_BYTES ? min64(left, points->threads) : 1;
-    *round = (struct round){
-        .grid = grid,
-        .points = points,
-        .targets = parts->targets.state,
-        .end = batch - left % lanes,
-        .lanes = lanes,
-        .threads = (int)ceil_div(points->threads, lanes),
-        .grid_bytes = round_up(grid->bytes, CACHE_LINE_BYTES),
-        .fft_bytes = grid->fft ? round_up(fft_scratch_bytes(grid->fft), CACHE_LINE_BYTES) : 0,
-        .next = first};
+    *round = (struct round){.grid = grid,
+                            .points = points,
+                            .targets = parts->targets.state,
+                            .end = batch - left % lanes,
+                            .lanes = lanes,
+                            .threads = (int)ceil_div(points->threads, lanes),
+                            .grid_bytes = round_up(grid->bytes, CACHE_LINE_BYTES),
+                            .next = first};
+    if (grid->fft)
+        round->fft_bytes = round_up(fft_scratch_bytes(grid->fft, round->threads), CACHE_LINE_BYTES);
     round->lane_bytes =
         round->grid_bytes + round->fft_bytes +
         max64(pass_scratch_bytes(points, round->threads),
@@ -114,7 +114,8 @@ static void run_fft(const struct transform *transform, enum fft_direction direct
     const struct round *round = transform->round;
     const int sign = round->grid->grid->sign;
     if (round->grid->fft)
-        fft_run(round->grid->fft, transform->cells, round->job->adjoint ? -sign : sign, direction,
+        fft_run(round->grid->fft, round->threads, transform->cells,
+                round->job->adjoint ? -sign : sign, direction,
                 transform->cells + round->grid_bytes);
 }
 

@@ -12,7 +12,6 @@
 #include "core/alloc.h"
 #include "core/arith.h"
 #include "core/error.h"
-#include "core/threads.h"
 #include "nufft/fft_pass.h"
 
 #include <stdlib.h>
@@ -23,7 +22,6 @@ struct fft {
     struct fft_pass passes[NUFFT_MAX_DIM]; /* Towards the modes. */
     struct fft_twist twist;
     int pass_count;
-    int threads;
     int64_t bytes;
     int64_t second_grid_bytes; /* 0 unless there is a single axis. */
 };
@@ -134,7 +132,7 @@ rafter_status fft_create(const struct nufft_grid *grid, const int64_t *strides, 
     struct fft *made = host_alloc(1, sizeof *made);
     if (!made)
         return RAFTER_ERROR_MEMORY;
-    *made = (struct fft){.engine = engine, .threads = thread_count(), .bytes = sizeof *made};
+    *made = (struct fft){.engine = engine, .bytes = sizeof *made};
     const rafter_status status =
         grid->dim == 1 ? plan_single_axis(made, grid) : plan_axes(made, grid, strides);
     if (status == RAFTER_OK)
@@ -164,22 +162,22 @@ int64_t fft_bytes(const struct fft *fft)
     return fft->bytes;
 }
 
-int64_t fft_scratch_bytes(const struct fft *fft)
+int64_t fft_scratch_bytes(const struct fft *fft, int threads)
 {
     int64_t tiles = 0;
     for (int i = 0; i < fft->pass_count; i++)
-        tiles = max64(tiles, fft_pass_scratch_bytes(&fft->engine, &fft->passes[i], fft->threads));
+        tiles = max64(tiles, fft_pass_scratch_bytes(&fft->engine, &fft->passes[i], threads));
     return CACHE_LINE_BYTES + fft->second_grid_bytes + tiles;
 }
 
-void fft_run(const struct fft *fft, void *cells, int sign, enum fft_direction direction,
-             char *scratch)
+void fft_run(const struct fft *fft, int threads, void *cells, int sign,
+             enum fft_direction direction, char *scratch)
 {
     char *second = scratch + -(uintptr_t)scratch % CACHE_LINE_BYTES;
     char *tiles = second + fft->second_grid_bytes;
     if (fft->second_grid_bytes) {
-        fft_pass_run(&fft->engine, &fft->passes[0], fft->threads, cells, second, sign, tiles);
-        fft_pass_run(&fft->engine, &fft->passes[1], fft->threads, second, cells, sign, tiles);
+        fft_pass_run(&fft->engine, &fft->passes[0], threads, cells, second, sign, tiles);
+        fft_pass_run(&fft->engine, &fft->passes[1], threads, second, cells, sign, tiles);
         return;
     }
     for (int i = 0; i < fft->pass_count; i++) {
@@ -188,6 +186,6 @@ void fft_run(const struct fft *fft, void *cells, int sign, enum fft_direction di
             pass.read = pass.written;
             pass.written = whole(pass.read.length);
         }
-        fft_pass_run(&fft->engine, &pass, fft->threads, cells, cells, sign, tiles);
+        fft_pass_run(&fft->engine, &pass, threads, cells, cells, sign, tiles);
     }
 }

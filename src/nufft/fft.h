@@ -28,10 +28,10 @@ const char *fft_name(const struct fft *fft);
 /* The memory that it holds. */
 int64_t fft_bytes(const struct fft *fft);
 
-int64_t fft_scratch_bytes(const struct fft *fft);
+int64_t fft_scratch_bytes(const struct fft *fft, int threads);
 
 /* Any number may run at once, each with its own scratch, at any alignment. sign is 1 or -1. */
-void fft_run(const struct fft *fft, void *cells, int sign, enum fft_direction direction,
-             char *scratch);
+void fft_run(const struct fft *fft, int threads, void *cells, int sign,
+             enum fft_direction direction, char *scratch);
 
 #endif

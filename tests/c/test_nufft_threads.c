@@ -144,6 +144,24 @@ SWEEP(the_cpu_gives_the_same_bits_on_any_number_of_threads)
     }
 }
 
+/* Each thread has its own part of the scratch, in the FFT and in the pass over the points. */
+SWEEP(new_points_take_up_a_new_number_of_threads)
+{
+    struct nufft_case spec = small_case(1, 2, true);
+    spec.modes[0] = spec.modes[1] = 300;
+    seed_random(5);
+    struct transform fresh = transform_make(spec);
+    setenv("RAFTER_NUM_THREADS", "1", 1);
+    seed_random(5);
+    struct transform old = transform_make(spec);
+    setenv("RAFTER_NUM_THREADS", THREADS, 1);
+    assert_true(info_of(old.plan).scratch_bytes < info_of(fresh.plan).scratch_bytes);
+    assert_ok(transform_set_points(&old));
+    assert_int_equal(info_of(old.plan).scratch_bytes, info_of(fresh.plan).scratch_bytes);
+    transform_free(&fresh);
+    transform_free(&old);
+}
+
 /* On a GPU, one that waits for no other. */
 static void *make_stream(void)
 {
@@ -202,6 +220,7 @@ int main(void)
     };
     const struct CMUnitTest on_cpu[] = {
         cmocka_unit_test(the_cpu_gives_the_same_bits_on_any_number_of_threads),
+        cmocka_unit_test(new_points_take_up_a_new_number_of_threads),
     };
     setenv("RAFTER_NUM_THREADS", THREADS, 1);
     const int failures = run_on_backends(ON_ALL, tests, COUNT_OF(tests));
