@@ -13,6 +13,14 @@ def exact_sums(grad, indices, rows):
     return sums
 
 
+def test_a_large_add_of_cpu_tensors_is_right():
+    """Its scratch is large enough to come from NumPy."""
+    torch = pytest.importorskip("torch")
+    indices = torch.arange(600_000) % 1000
+    (sums,) = rafter.group_index_add([indices.double()], [indices], [1000])
+    assert torch.equal(sums, 600 * torch.arange(1000).double())
+
+
 def test_a_mixed_group_is_selected(kind, random):
     shapes = [(9,), (50, 7), (4, 3, 5), (50, 7), (6, 64), (50, 7), (0, 3), (5, 0)]
     types = ["int64", "float32", "uint8", "float32", "complex128", "int32", "float16", "bool"]

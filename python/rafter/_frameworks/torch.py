@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter, is_
@@ -10,6 +11,8 @@ from .._queues import queue_for
 from .base import Framework, Names, name_of
 
 _requires_grad = attrgetter("requires_grad")
+# From this size NumPy asks for huge pages, which are far quicker to map and free. PyTorch does not.
+_HUGE_PAGE_SCRATCH = 4 << 20
 
 
 class Torch(Framework):
@@ -105,6 +108,12 @@ class Torch(Framework):
 
     def to_numpy(self, array: Any) -> Any:
         return array.numpy(force=True)
+
+    def scratch(self, beside: Any, count: int) -> _native._Views:
+        if count < _HUGE_PAGE_SCRATCH or beside.is_cuda:
+            return super().scratch(beside, count)
+        memory = importlib.import_module("numpy").empty(count, "uint8")
+        return self.views([self.module.from_numpy(memory)], "scratch", written=True)
 
     def queue(self, device: int) -> _native._Queue:
         if device == _native.CPU:
