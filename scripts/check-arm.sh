@@ -23,5 +23,7 @@ PKG_CONFIG_SYSROOT_DIR=$root PKG_CONFIG_LIBDIR=$root/usr/lib/aarch64-linux-gnu/p
     -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DRAFTER_TESTS=ON -DRAFTER_WERROR=ON "$gpu"
 cmake --build "$build"
 
+# Emulated, training on the real data sets takes over twenty minutes of processor time.
+unset RAFTER_TEST_DATA
 export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu
 RAFTER_TEST_EMULATOR=qemu-aarch64 scripts/test.sh --no-large "$build"
