@@ -16,7 +16,7 @@ import torch
 from torch.nn.functional import silu
 
 import rafter
-from timing import Work, geometric_mean, host_seconds, median_seconds, parse_arguments
+from timing import Work, add_parts, geometric_mean, host_seconds, median_seconds, parse_arguments
 
 PARTS = ("targets", "gradients", "float32", "long", "random", "host")
 
@@ -280,13 +280,8 @@ def print_host_times(device: torch.device) -> None:
 
 
 def main() -> None:
-    def part(word: str) -> str:
-        if word not in PARTS:
-            raise argparse.ArgumentTypeError(f"{word} is none of {', '.join(PARTS)}")
-        return word
-
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", type=part, help=f"{', '.join(PARTS)}; all by default")
+    add_parts(parser, PARTS)
     parser.add_argument("--seed", type=int, help="of the random shapes; a new one by default")
     arguments = parse_arguments(parser)
     device, quick, parts = arguments.device, arguments.quick, arguments.parts or PARTS

@@ -16,6 +16,7 @@ import cpu_scaling
 import cpu_vpq
 import rafter
 from cpu_table import Settings
+from timing import add_parts
 
 PARTS = {
     "index": cpu_dense.print_index,
@@ -29,14 +30,9 @@ PARTS = {
 
 
 def main() -> None:
-    def part(word: str) -> str:
-        if word not in PARTS:
-            raise argparse.ArgumentTypeError(f"{word} is none of {', '.join(PARTS)}")
-        return word
-
     sys.stdout.reconfigure(line_buffering=True)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", type=part, help=f"{', '.join(PARTS)}; all by default")
+    add_parts(parser, PARTS)
     parser.add_argument("--quick", action="store_true", help="run a few small cases, once")
     parser.add_argument("--match", default="", help="run only the cases whose names hold this")
     arguments = parser.parse_args()

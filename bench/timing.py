@@ -4,7 +4,7 @@ import argparse
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import torch
 
@@ -14,6 +14,17 @@ Work = Callable[[], object]
 
 FLUSH_BYTES = 256 << 20
 IDLE_SECONDS, IDLE_CHECKS = 0.01, 50
+
+
+def add_parts(parser: argparse.ArgumentParser, parts: Collection[str]) -> None:
+    """Let the command line name which of a script's parts to run."""
+
+    def part(word: str) -> str:
+        if word not in parts:
+            raise argparse.ArgumentTypeError(f"{word} is none of {', '.join(parts)}")
+        return word
+
+    parser.add_argument("parts", nargs="*", type=part, help=f"{', '.join(parts)}; all by default")
 
 
 def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:

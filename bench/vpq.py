@@ -17,7 +17,7 @@ from torch import Tensor
 
 import rafter
 import vpq_peers as peers
-from timing import median_seconds, parse_arguments
+from timing import add_parts, median_seconds, parse_arguments
 from vpq_peers import Reference
 
 CENTERS, ITERATIONS = 1024, 25
@@ -320,14 +320,9 @@ PARTS = {
 
 
 def main() -> None:
-    def part(word: str) -> str:
-        if word not in PARTS:
-            raise argparse.ArgumentTypeError(f"{word} is none of {', '.join(PARTS)}")
-        return word
-
     sys.stdout.reconfigure(line_buffering=True)
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", type=part, help=f"{', '.join(PARTS)}; all by default")
+    add_parts(parser, PARTS)
     arguments = parse_arguments(parser)
     bench = Bench(arguments.device, arguments.quick)
     for name in arguments.parts or PARTS:
