@@ -23,6 +23,8 @@ rafter_status fft_engine_choose(bool single, enum cpu_path path, struct fft_engi
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
                     "RAFTER_CPU_FFT is fftw, but %s cannot be opened: install FFTW 3.3.6 or later",
                     fftw_file(single));
+    if (!required && engine->fftw && fftw_uses_threads(engine->fftw))
+        engine->fftw = NULL;
     return RAFTER_OK;
 }
 

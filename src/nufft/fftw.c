@@ -13,8 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { FFTW_FORWARD = -1, FFTW_DESTROY_INPUT = 1, FFTW_ESTIMATE = 1 << 6 };
-
 /* Indexed by whether the precision is single. */
 static struct library {
     const char *file, *prefix;
@@ -42,6 +40,7 @@ static void load(struct library *library)
     library->usable = handle && bind(handle, library, "plan_guru64_dft", &functions->plan) &&
                       bind(handle, library, "execute_dft", &functions->execute) &&
                       bind(handle, library, "destroy_plan", &functions->destroy_plan) &&
+                      bind(handle, library, "sprint_plan", &functions->describe_plan) &&
                       bind(handle, library, "make_planner_thread_safe", &lock_planner);
     if (library->usable)
         lock_planner();
@@ -67,6 +66,20 @@ const struct fftw *fftw_find(bool single)
 const char *fftw_file(bool single)
 {
     return libraries[single].file;
+}
+
+/* It looks at a plan, since fftw_planner_nthreads ignores the planner's lock and needs 3.3.9. */
+bool fftw_uses_threads(const struct fftw *fftw)
+{
+    enum { LENGTH = 256 }; /* Too long for one codelet, which no thread would share. */
+    _Alignas(CACHE_LINE_BYTES) double cells[2][2 * LENGTH];
+    const struct fftw_axis along = {LENGTH, 1, 1};
+    void *plan = fftw->plan(1, &along, 0, NULL, cells[0], cells[1], FFTW_FORWARD, FFTW_ESTIMATE);
+    char *steps = plan ? fftw->describe_plan(plan) : NULL;
+    const bool threaded = steps && strstr(steps, "-thr-");
+    free(steps);
+    fftw->destroy_plan(plan);
+    return threaded;
 }
 
 rafter_status fftw_plan_tile(const struct fftw *fftw, int64_t lanes, struct fft_lines *lines)

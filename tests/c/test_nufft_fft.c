@@ -132,6 +132,25 @@ SWEEP(another_thread_may_use_the_planner_of_fftw_meanwhile)
     assert_int_equal(stranger.failures, 0);
 }
 
+SWEEP(fftw_is_passed_over_while_other_code_has_it_use_threads)
+{
+    if (!has_fftw())
+        skip();
+    skip_slower_cpu_paths();
+    void *library = dlopen("libfftw3_threads.so.3", RTLD_NOW);
+    int (*init_threads)(void) = NULL;
+    void (*plan_with_threads)(int count) = NULL;
+    memcpy(&init_threads, &(void *){dlsym(library, "fftw_init_threads")}, sizeof(void *));
+    memcpy(&plan_with_threads, &(void *){dlsym(library, "fftw_plan_with_nthreads")},
+           sizeof(void *));
+    assert_true(init_threads());
+    for (int count = 3; count > 0; count--) {
+        plan_with_threads(count);
+        fft_under_test = count > 1 ? "builtin" : "fftw";
+        check_on_fft(small_case(1, 2, false));
+    }
+}
+
 static int run_on_fft(const char *name)
 {
     const struct CMUnitTest tests[] = {
@@ -151,6 +170,7 @@ int main(void)
         cmocka_unit_test(fftw_is_the_default_where_it_is_installed),
         cmocka_unit_test(an_unknown_fft_is_refused),
         cmocka_unit_test(another_thread_may_use_the_planner_of_fftw_meanwhile),
+        cmocka_unit_test(fftw_is_passed_over_while_other_code_has_it_use_threads),
     };
     unsetenv("RAFTER_CPU_FFT");
     int failures = run_on_backends(ON_CPU, unforced, COUNT_OF(unforced));
