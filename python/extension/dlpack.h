@@ -20,15 +20,6 @@ struct dl_tensor {
     uint64_t byte_offset;
 };
 
-/* In a capsule named "dltensor_versioned". */
-struct dl_versioned_tensor {
-    uint32_t major, minor;
-    void *context;
-    void (*deleter)(struct dl_versioned_tensor *);
-    uint64_t flags;
-    struct dl_tensor tensor;
-};
-
 /* In the capsule that an array type keeps as __dlpack_c_exchange_api__. */
 struct dl_exchange_api {
     uint32_t major, minor;

@@ -1,7 +1,8 @@
 /* Turns arrays into views, by DLPack.
  *
- * A source is an array whose type has the C exchange API, or a DLPack capsule. A capsule is read
- * but not consumed, so its own destructor releases it once the views are gone. */
+ * A source is an array whose type has the C exchange API, or the capsule that __dlpack__ gives when
+ * it is asked for no version, which is never read-only or a copy. A capsule is read but not
+ * consumed, so its own destructor releases it once the views are gone. */
 #include "native.h"
 
 #include "dlpack.h"
@@ -78,14 +79,6 @@ static int read_tensor(struct reader *reader, PyObject *source, Py_ssize_t i,
         *tensor = *(const struct dl_tensor *)PyCapsule_GetPointer(source, "dltensor");
         return 1;
     }
-    if (PyCapsule_IsValid(source, "dltensor_versioned")) {
-        const struct dl_versioned_tensor *managed =
-            PyCapsule_GetPointer(source, "dltensor_versioned");
-        if (managed->major == DL_MAJOR_VERSION) {
-            *tensor = managed->tensor;
-            return 1;
-        }
-    }
     if (Py_TYPE(source) != reader->type) {
         reader->type = Py_TYPE(source);
         reader->api = find_exchange_api((PyObject *)reader->type);
@@ -93,6 +86,13 @@ static int read_tensor(struct reader *reader, PyObject *source, Py_ssize_t i,
     if (reader->api)
         return reader->api->view_object(source, tensor) == 0;
     return refuse(PyExc_TypeError, reader, i, "is not a DLPack 1.x array");
+}
+
+/* Some releases of CuPy divide a negative stride by the element's size as an unsigned number. */
+static int64_t signed_stride(int64_t stride, rafter_dtype dtype)
+{
+    const size_t bytes = rafter_dtype_size(dtype);
+    return (int64_t)((uint64_t)stride * bytes) / (int64_t)bytes;
 }
 
 /* Fills a zeroed view in place: a group's call makes about a hundred. */
@@ -106,7 +106,8 @@ static void describe(const struct dl_tensor *tensor, int device, rafter_dtype dt
     uint64_t packed = 1;
     for (int axis = tensor->rank - 1; axis >= 0; axis--) {
         array->shape[axis] = tensor->shape[axis];
-        array->strides[axis] = tensor->strides ? tensor->strides[axis] : (int64_t)packed;
+        array->strides[axis] =
+            tensor->strides ? signed_stride(tensor->strides[axis], dtype) : (int64_t)packed;
         packed *= (uint64_t)tensor->shape[axis];
     }
 }
@@ -214,6 +215,19 @@ static PyObject *mark_bfloat16(PyObject *module, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+/* Of those that are not NULL. */
+static PyObject *lowest_address(PyObject *module, PyObject *object)
+{
+    const struct views *views = NULL;
+    if (!to_views(object, &views))
+        return NULL;
+    uintptr_t lowest = UINTPTR_MAX;
+    for (Py_ssize_t i = 0; i < views->count; i++)
+        if (views->arrays[i].data && (uintptr_t)views->arrays[i].data < lowest)
+            lowest = (uintptr_t)views->arrays[i].data;
+    return PyLong_FromSize_t(lowest);
+}
+
 static PyObject *has_exchange_api(PyObject *module, PyObject *type)
 {
     return PyBool_FromLong(find_exchange_api(type) != NULL);
@@ -235,6 +249,7 @@ static PyObject *current_stream(PyObject *module, PyObject *arguments)
 PyMethodDef views_methods[] = {
     {"make_views", make_views, METH_VARARGS, NULL},
     {"mark_bfloat16", mark_bfloat16, METH_VARARGS, NULL},
+    {"lowest_address", lowest_address, METH_O, NULL},
     {"has_exchange_api", has_exchange_api, METH_O, NULL},
     {"current_stream", current_stream, METH_VARARGS, NULL},
     {0},

@@ -29,6 +29,15 @@ def package_of(array: object) -> str | None:
     return None
 
 
+def has_whole_strides(array: Any) -> bool:
+    """NumPy and CuPy count strides in bytes, but DLPack counts them in elements."""
+    return array.flags.c_contiguous or not any(
+        step % array.itemsize
+        for step, size in zip(array.strides, array.shape, strict=True)
+        if size > 1
+    )
+
+
 class Framework(ABC):
     package: str
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _native
 from .._queues import queue_for
-from .base import Framework, Names
+from .base import Framework, Names, has_whole_strides, name_of
 
 # Asks the exporter not to order anything, since the work goes on its own current stream.
 _NO_SYNC = -1
@@ -19,6 +19,10 @@ class CuPy(Framework):
     def views(
         self, arrays: Sequence[Any], names: Names, *, any_type: bool = False, written: bool = False
     ) -> _native._Views:
+        for item, array in enumerate(arrays):
+            # CuPy would export them rounded down.
+            if not has_whole_strides(array):
+                raise ValueError(f"{name_of(names, item)} has strides that are not whole elements")
         capsules = [array.__dlpack__(stream=_NO_SYNC) for array in arrays]
         return _native.make_views(capsules, names, any_type)
 

@@ -5,15 +5,19 @@ from collections.abc import Sequence
 from typing import Any
 
 from .. import _native
-from .base import Framework, Names, name_of
+from .base import Framework, Names, has_whole_strides, name_of
 
-# The types that DLPack carries, by NumPy's character codes.
-_PLAIN_TYPES = "?bBhHiIlLqQefdFD"
+# The types that DLPack carries, by NumPy's character codes. Before NumPy 1.25, bool is not one.
+_PLAIN_TYPES = "bBhHiIlLqQefdFD"
 _STAND_INS = {1: "|u1", 2: "<u2", 4: "<u4", 8: "<u8", 16: "<c16"}
+_DLPACK_CPU = (1, 0)
 
 
 class _Alias:
-    """An array's memory under another type, and not marked read-only, which DLPack would refuse."""
+    """An array's memory under another type, and without two marks that DLPack would act on.
+
+    One is read-only. The other is that of CUDA's managed memory, which NumPy uses from the CPU.
+    """
 
     def __init__(self, array: Any, typestr: str | None) -> None:
         self.owner = array
@@ -74,16 +78,11 @@ class NumPy(Framework):
                 advice = "" if dtype.isnative else ": convert it to this machine's byte order"
                 raise ValueError(f"{name} is {dtype}, which this call cannot take{advice}")
             typestr = _STAND_INS.get(dtype.itemsize)
-        steps = (step for step, size in zip(array.strides, array.shape, strict=True) if size > 1)
-        if (
-            typestr
-            and not array.flags.c_contiguous
-            and any(step % dtype.itemsize for step in steps)
-        ):
+        if typestr and not has_whole_strides(array):
             if written:
                 raise ValueError(f"{name} has strides that are not whole elements")
             array = array.copy()
-        if _is_plain(dtype) and array.flags.writeable:
+        if _is_plain(dtype) and array.flags.writeable and array.__dlpack_device__() == _DLPACK_CPU:
             return array
         return self.module.asarray(_Alias(array, typestr))
 

@@ -13,6 +13,14 @@ from .base import Framework, Names, name_of
 _requires_grad = attrgetter("requires_grad")
 # From this size NumPy asks for huge pages, which are far quicker to map and free. PyTorch does not.
 _HUGE_PAGE_SCRATCH = 4 << 20
+# Of a slice in its storage. A GPU's addresses are higher, so its calls are spared a loop.
+_LARGEST_OFFSET = 1 << 40
+
+
+def _not_plain(name: str) -> ValueError:
+    return ValueError(
+        f"{name} is sparse, quantised or has no data, but this call takes plain tensors"
+    )
 
 
 class Torch(Framework):
@@ -63,15 +71,19 @@ class Torch(Framework):
     ) -> _native._Views:
         try:
             sources = arrays if self.exchanges else list(map(self._capsule, arrays))
-            return _native.make_views(sources, names, any_type)
+            views = _native.make_views(sources, names, any_type)
         except (RuntimeError, BufferError):
             for item, tensor in enumerate(arrays):
                 if tensor.layout != self.module.strided or tensor.is_meta or tensor.is_quantized:
-                    raise ValueError(
-                        f"{name_of(names, item)} is sparse, quantised or has no data, but this "
-                        "call takes plain tensors"
-                    ) from None
+                    raise _not_plain(name_of(names, item)) from None
             raise
+        # A wrapper such as DTensor has no storage, and FSDP frees a tensor's. DLPack then gives the
+        # offset of a slice as its address.
+        if _native.lowest_address(views) < _LARGEST_OFFSET:
+            for item, tensor in enumerate(arrays):
+                if tensor.data_ptr() == tensor.storage_offset() * tensor.element_size() != 0:
+                    raise _not_plain(name_of(names, item))
+        return views
 
     def _capsule(self, tensor: Any) -> Any:
         return self.module.utils.dlpack.to_dlpack(tensor.detach())
