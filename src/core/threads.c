@@ -163,10 +163,13 @@ static void start_workers(int wanted)
 {
     if (pool.workers >= wanted)
         return;
-    /* Workers inherit a full mask, so the program's signals go to its own threads. */
+    /* Workers inherit this mask, so the program's signals go to its own threads. A fault that was
+     * blocked, such as a mapped file's, would end the program without its handler. */
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
+    sigdelset(&all, SIGSEGV);
+    sigdelset(&all, SIGBUS);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     for (pthread_t thread; pool.workers < wanted && pthread_create(&thread, NULL, work, NULL) == 0;
          pool.workers++)

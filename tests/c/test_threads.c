@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -71,6 +72,33 @@ TEST(a_forked_child_gets_threads_of_its_own)
     assert_int_equal(status, 0);
 }
 
+struct masks {
+    pthread_barrier_t barrier;
+    sigset_t blocked[THREADS];
+};
+
+static void note_mask(void *context, int64_t i)
+{
+    struct masks *masks = context;
+    pthread_sigmask(SIG_BLOCK, NULL, &masks->blocked[i]);
+    pthread_barrier_wait(&masks->barrier);
+}
+
+TEST(workers_take_no_signal_but_that_of_their_own_fault)
+{
+    struct masks masks;
+    pthread_barrier_init(&masks.barrier, NULL, THREADS);
+    parallel_for(THREADS, LARGE_BYTES, note_mask, &masks);
+    pthread_barrier_destroy(&masks.barrier);
+    int workers = 0;
+    for (int i = 0; i < THREADS; i++) {
+        workers += sigismember(&masks.blocked[i], SIGINT);
+        assert_false(sigismember(&masks.blocked[i], SIGSEGV));
+        assert_false(sigismember(&masks.blocked[i], SIGBUS));
+    }
+    assert_int_equal(workers, THREADS - 1);
+}
+
 static void note_thread(void *threads, int64_t i)
 {
     ((pthread_t *)threads)[i] = pthread_self();
@@ -114,6 +142,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(each_task_runs_once_with_several_callers, ask_for_four_threads),
         cmocka_unit_test_setup(a_forked_child_gets_threads_of_its_own, ask_for_four_threads),
+        cmocka_unit_test_setup(workers_take_no_signal_but_that_of_their_own_fault,
+                               ask_for_four_threads),
         cmocka_unit_test_setup(a_small_loop_stays_on_its_thread, ask_for_four_threads),
         cmocka_unit_test_setup(the_count_follows_the_settings_and_then_the_affinity_mask,
                                ask_for_four_threads),
