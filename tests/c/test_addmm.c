@@ -1,6 +1,7 @@
 /* Products of modest size, in every type and layout and with every option. */
 #include "support/numbers.h"
 #include "support/products.h"
+#include "support/property.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,12 +43,9 @@ static void finish(struct product_call *call)
     product_free(call);
 }
 
-TEST(random_products_match_the_reference)
+PROPERTY(random_cases_are_right, 160)
 {
-    for (uint64_t seed = 0; seed < 160; seed++) {
-        seed_random(seed);
-        check_product(random_product());
-    }
+    check_product(random_product());
 }
 
 TEST(either_operand_and_the_output_may_be_transposed)
@@ -286,26 +284,17 @@ static const struct product scratch_products[] = {
 TEST(the_callers_scratch_suffices_at_any_alignment_and_content)
 {
     for (int i = 0; i < COUNT_OF(scratch_products); i++) {
-        struct product_call call = product_make(scratch_products[i]);
-        const rafter_addmm_args args = product_args(&call);
-        call.scratch_bytes = scratch_of(&args);
-        struct array scratch =
-            array_make_matrix(RAFTER_UINT8, (int64_t)call.scratch_bytes, 1, ONE_BYTE_IN);
-        array_upload(&scratch);
-        call.scratch = scratch.view.data;
+        struct product product = scratch_products[i];
+        product.own_scratch = true;
+        struct product_call call = product_make(product);
         for (int run = 0; run < 2; run++) {
             assert_ok(product_run(&call));
             product_check(&call);
         }
-        char *found = array_download(&scratch);
-        memcpy(array_at(&scratch, 0), found + array_offset(&scratch, 0), call.scratch_bytes);
-        assert_memory_equal(found, scratch.host, scratch.bytes);
         if (call.scratch_bytes-- > 0) {
             assert_refused(product_run(&call), "but this call needs");
             product_check_untouched(&call);
         }
-        free(found);
-        array_free(&scratch);
         product_free(&call);
     }
 }
@@ -326,7 +315,7 @@ TEST(scratch_can_be_sized_before_the_arrays_have_data)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_products_match_the_reference),
+        property_test(random_cases_are_right),
         cmocka_unit_test(either_operand_and_the_output_may_be_transposed),
         cmocka_unit_test(one_odd_array_among_aligned_ones_is_right),
         cmocka_unit_test(sizes_that_are_odd_or_1_are_right_with_column_major_w),

@@ -1,5 +1,6 @@
 #include "support/groups.h"
 #include "support/numbers.h"
+#include "support/property.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -14,16 +15,9 @@ static void check_both_modes(int64_t count, const struct group_spec *specs)
     check_groups(ACCUMULATE, count, specs);
 }
 
-TEST(random_groups_match_the_reference)
+PROPERTY(random_cases_are_right, 40)
 {
-    for (uint64_t seed = 0; seed < 40; seed++) {
-        seed_random(seed);
-        struct group_spec specs[12];
-        const int64_t count = 1 + random_below(COUNT_OF(specs));
-        for (int64_t g = 0; g < count; g++)
-            specs[g] = random_spec(ADD);
-        check_groups(seed % 3 ? ADD : ACCUMULATE, count, specs);
-    }
+    check_random_groups(random_below(3) ? ADD : ACCUMULATE);
 }
 
 TEST(a_thousand_bfloat16_ones_sum_to_a_thousand)
@@ -225,24 +219,13 @@ TEST(the_callers_scratch_suffices_at_any_alignment_and_content)
     const struct group_spec specs[] = {{MATRIX(600, 70000, 4), .pattern = SKEWED},
                                        {MATRIX(50, 3000, 72), RAFTER_BFLOAT16}};
     struct call call = call_make(ADD, 2, specs);
-    const rafter_group_index_add_args args = {sizeof args, 2, call.from, call.indices,
-                                              .out = call.to};
-    assert_ok(rafter_group_index_add_scratch(test_queue, &args, &call.scratch_bytes));
-    struct array scratch =
-        array_make(RAFTER_UINT8, 1, (int64_t[]){(int64_t)call.scratch_bytes}, MISALIGNED);
-    array_upload(&scratch);
-    call.scratch = scratch.view.data;
+    call_make_scratch(&call);
     for (int run = 0; run < 2; run++) {
         assert_ok(call_run(&call));
         call_check(&call);
     }
-    char *found = array_download(&scratch);
-    memcpy(array_at(&scratch, 0), found + array_offset(&scratch, 0), call.scratch_bytes);
-    assert_memory_equal(found, scratch.host, scratch.bytes);
     call.scratch_bytes--;
     assert_refused(call_run(&call), "but this call needs");
-    free(found);
-    array_free(&scratch);
     call_free(&call);
 }
 
@@ -266,7 +249,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_type_and_layout_of_a_large_output_is_right),
-        cmocka_unit_test(random_groups_match_the_reference),
+        property_test(random_cases_are_right),
         cmocka_unit_test(a_thousand_bfloat16_ones_sum_to_a_thousand),
         cmocka_unit_test(many_equal_indices_are_right),
         cmocka_unit_test(far_more_indices_than_rows_are_right),

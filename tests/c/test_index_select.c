@@ -1,18 +1,12 @@
 #include "support/groups.h"
+#include "support/property.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-TEST(random_groups_match_the_reference)
+PROPERTY(random_cases_are_right, 40)
 {
-    for (uint64_t seed = 0; seed < 40; seed++) {
-        seed_random(seed);
-        struct group_spec specs[12];
-        const int64_t count = 1 + random_below(COUNT_OF(specs));
-        for (int64_t g = 0; g < count; g++)
-            specs[g] = random_spec(SELECT);
-        check_groups(SELECT, count, specs);
-    }
+    check_random_groups(SELECT);
 }
 
 TEST(far_more_indices_than_rows_write_every_row)
@@ -116,7 +110,7 @@ TEST(outputs_may_be_column_slices_of_one_matrix)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(random_groups_match_the_reference),
+        property_test(random_cases_are_right),
         cmocka_unit_test(far_more_indices_than_rows_write_every_row),
         cmocka_unit_test(every_type_in_one_group_is_right),
         cmocka_unit_test(every_layout_of_table_indices_and_output_is_right),

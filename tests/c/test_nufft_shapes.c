@@ -1,4 +1,5 @@
 /* nufft's shapes, orders, batches and layouts, and a plan's life. */
+#include "support/property.h"
 #include "support/transforms.h"
 
 #include <stdlib.h>
@@ -85,11 +86,9 @@ SWEEP(a_batch_shares_its_points)
     }
 }
 
-SWEEP(any_shape_layout_and_options_work)
+PROPERTY(random_cases_are_right, gpu_or_cpu(600, 60))
 {
-    seed_random(4);
-    for (int64_t i = 0; i < gpu_or_cpu(600, 60); i++)
-        check_transform(random_nufft_case());
+    check_transform(random_nufft_case());
 }
 
 SWEEP(an_input_may_be_broadcast)
@@ -210,7 +209,7 @@ int main(void)
         cmocka_unit_test(odd_even_and_tiny_mode_counts_work_with_either_sign_and_order),
         cmocka_unit_test(a_few_points_or_targets_work_with_either_sign),
         cmocka_unit_test(a_batch_shares_its_points),
-        cmocka_unit_test(any_shape_layout_and_options_work),
+        property_test(random_cases_are_right),
         cmocka_unit_test(an_input_may_be_broadcast),
         cmocka_unit_test(a_plan_takes_new_points),
         cmocka_unit_test(a_sum_of_no_terms_is_zero),

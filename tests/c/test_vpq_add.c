@@ -1,5 +1,6 @@
 /* Adding rows, and reading them and the quantiser back. */
 #include "support/neighbours.h"
+#include "support/property.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -58,16 +59,13 @@ SWEEP(any_id_but_minus_1_is_kept_even_twice)
     corpus_free(&corpus);
 }
 
-SWEEP(any_type_layout_and_place_is_added)
+PROPERTY(random_cases_are_right, 40)
 {
-    for (int trial = 0; trial < 40; trial++) {
-        seed_random((uint64_t)trial);
-        struct corpus corpus = corpus_make(random_vpq_case());
-        corpus_add(&corpus, corpus.q.spec.rows / 2, trial % 4);
-        corpus_add(&corpus, corpus.q.spec.rows - corpus.added, trial / 4 % 4);
-        check_stored(&corpus);
-        corpus_free(&corpus);
-    }
+    struct corpus corpus = corpus_make(random_vpq_case());
+    corpus_add(&corpus, corpus.q.spec.rows / 2, (int)random_below(4));
+    corpus_add(&corpus, corpus.q.spec.rows - corpus.added, (int)random_below(4));
+    check_stored(&corpus);
+    corpus_free(&corpus);
 }
 
 SWEEP(a_batch_with_one_bad_row_adds_none)
@@ -220,7 +218,7 @@ int main(void)
         cmocka_unit_test(rows_are_found_after_each_batch),
         cmocka_unit_test(ids_may_start_and_stop_at_any_batch),
         cmocka_unit_test(any_id_but_minus_1_is_kept_even_twice),
-        cmocka_unit_test(any_type_layout_and_place_is_added),
+        property_test(random_cases_are_right),
         cmocka_unit_test(a_batch_with_one_bad_row_adds_none),
         cmocka_unit_test(padding_bits_of_added_codes_are_cleared),
         cmocka_unit_test(any_run_of_rows_can_be_read),

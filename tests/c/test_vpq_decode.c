@@ -1,5 +1,6 @@
 /* Decoding, which is exact. */
 #include "support/codes.h"
+#include "support/property.h"
 
 #include <stdlib.h>
 
@@ -49,12 +50,9 @@ SWEEP(any_number_of_rows_is_decoded)
     }
 }
 
-SWEEP(any_layout_and_place_is_decoded)
+PROPERTY(random_cases_are_right, 100)
 {
-    for (int trial = 0; trial < 100; trial++) {
-        seed_random((uint64_t)trial);
-        check_decode(random_vpq_case());
-    }
+    check_decode(random_vpq_case());
 }
 
 SWEEP(padding_bits_are_ignored)
@@ -78,7 +76,7 @@ int main(void)
         cmocka_unit_test(a_known_row_has_the_documented_bytes),
         cmocka_unit_test(every_shape_is_decoded),
         cmocka_unit_test(any_number_of_rows_is_decoded),
-        cmocka_unit_test(any_layout_and_place_is_decoded),
+        property_test(random_cases_are_right),
         cmocka_unit_test(padding_bits_are_ignored),
     };
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));

@@ -1,5 +1,6 @@
 /* Encoding at every kind of shape, type, layout and place. */
 #include "support/codes.h"
+#include "support/property.h"
 
 #include <stdlib.h>
 
@@ -229,12 +230,9 @@ SWEEP(cosine_encodes_each_rows_direction)
         }
 }
 
-SWEEP(random_cases_are_right)
+PROPERTY(random_cases_are_right, gpu_or_cpu(120, 30))
 {
-    for (int trial = 0; trial < gpu_or_cpu(120, 30); trial++) {
-        seed_random((uint64_t)trial);
-        check_encode(random_vpq_case());
-    }
+    check_encode(random_vpq_case());
 }
 
 int main(void)
@@ -262,7 +260,7 @@ int main(void)
         cmocka_unit_test(any_strides_and_alignment_work),
         cmocka_unit_test(each_array_may_be_on_the_host),
         cmocka_unit_test(cosine_encodes_each_rows_direction),
-        cmocka_unit_test(random_cases_are_right),
+        property_test(random_cases_are_right),
     };
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -1,5 +1,6 @@
 /* Searching the codes, and refining by the original vectors. */
 #include "support/neighbours.h"
+#include "support/property.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -306,16 +307,13 @@ SWEEP(candidates_are_refined_by_a_reader)
     check_refinement(REFINE_BY_READER);
 }
 
-SWEEP(any_type_layout_and_place_is_searched)
+PROPERTY(random_cases_are_right, gpu_or_cpu(80, 40))
 {
-    for (int trial = 0; trial < gpu_or_cpu(80, 40); trial++) {
-        seed_random((uint64_t)trial);
-        struct search search = {.queries = 1 + random_below(9)};
-        search.k = 1 + random_below(70);
-        search.probes = random_below(50);
-        search.refine = (enum refine)random_below(4);
-        check_search(random_vpq_case(), search);
-    }
+    struct search search = {.queries = 1 + random_below(9)};
+    search.k = 1 + random_below(70);
+    search.probes = random_below(50);
+    search.refine = (enum refine)random_below(4);
+    check_search(random_vpq_case(), search);
 }
 
 int main(void)
@@ -341,7 +339,7 @@ int main(void)
         cmocka_unit_test(candidates_are_refined_on_the_device),
         cmocka_unit_test(candidates_are_refined_on_the_host),
         cmocka_unit_test(candidates_are_refined_by_a_reader),
-        cmocka_unit_test(any_type_layout_and_place_is_searched),
+        property_test(random_cases_are_right),
     };
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
 }

@@ -1,5 +1,6 @@
 /* Training. */
 #include "support/neighbours.h"
+#include "support/property.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -191,6 +192,26 @@ SWEEP(every_source_of_rows_is_normalised_alike_for_cosine)
             (struct vpq_case){SHAPE(10000, dim, 3, 4), .bits = 4, .metric = RAFTER_METRIC_COSINE});
 }
 
+/* Whatever its type, layout and place, an array must give what a plain reader of its values does.
+ */
+PROPERTY(random_cases_are_right, 20)
+{
+    struct vpq_case spec = random_vpq_case();
+    float *values = draw_data(&spec);
+    struct row_source source = {values, spec.rows, spec.dim, .bad_row = -1};
+    const rafter_row_reader reader = reader_of(&source);
+    rafter_vpq_train_args args = args_for(&spec);
+    args.reader = &reader;
+    args.seed = random_bits();
+    struct quantiser q = train(&spec, values, args.seed);
+    check_same_quantiser("from a reader", &q, train_with(&args));
+    uint8_t *codes = encode_rows(&q, values, spec.rows);
+    check_codes(&q, values, codes, spec.rows);
+    free(codes);
+    quantiser_free(&q);
+    free(values);
+}
+
 /* Sums the points' offsets from their means, value by value. */
 struct step {
     double *sums, *counts;
@@ -321,6 +342,7 @@ int main(void)
         cmocka_unit_test(the_same_seed_gives_the_same_bytes_and_another_does_not),
         cmocka_unit_test(a_reader_and_an_array_in_any_place_give_the_same_bytes),
         cmocka_unit_test(every_source_of_rows_is_normalised_alike_for_cosine),
+        property_test(random_cases_are_right),
         cmocka_unit_test(each_mean_ends_in_the_middle_of_its_points),
         cmocka_unit_test(separated_clusters_each_get_a_centre),
         cmocka_unit_test(training_loses_nothing_to_a_scale_or_an_offset),

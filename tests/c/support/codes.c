@@ -79,8 +79,16 @@ rafter_status enqueue_decode(const struct quantiser *q, const rafter_array *code
 uint8_t *encode_view(const struct quantiser *q, const rafter_array *x)
 {
     struct array codes = output_make(&q->spec, RAFTER_UINT8, x->shape[0], q->row_bytes);
-    assert_done(enqueue_encode(q, x, &codes.view));
+    rafter_vpq_encode_args args = {sizeof args, .x = x, .codes = &codes.view};
+    struct array scratch = {0};
+    if (q->spec.own_scratch) {
+        assert_done(rafter_vpq_encode_scratch(test_queue, q->vpq, &args, &args.scratch_bytes));
+        scratch = array_make_scratch(args.scratch_bytes);
+        args.scratch = scratch.view.data;
+    }
+    assert_done(rafter_vpq_encode(test_queue, q->vpq, &args));
     assert_done(rafter_queue_wait(test_queue));
+    array_free(&scratch);
     return output_take(&codes);
 }
 
@@ -88,10 +96,8 @@ uint8_t *encode_rows(const struct quantiser *q, const float *values, int64_t row
 {
     struct array x = vectors_make(&q->spec, values, rows);
     uint8_t *codes = encode_view(q, &x.view);
-    char *after = array_download(&x);
-    if (memcmp(after, x.host, x.bytes) != 0)
+    if (!array_is_unchanged(&x))
         complain("x was written");
-    free(after);
     array_free(&x);
     return codes;
 }
@@ -187,7 +193,7 @@ void check_decode(struct vpq_case spec)
 
 struct vpq_case random_vpq_case(void)
 {
-    struct vpq_case spec = {.rows = 1 + random_below(300)};
+    struct vpq_case spec = {.rows = 1 + random_below(random_below(6) ? 300 : 4)};
     spec.dim = 1 + random_below(random_below(2) ? 40 : 200);
     spec.dim = random_below(2) ? round_up(spec.dim, 8) : spec.dim;
     spec.pq_dim =
@@ -197,9 +203,10 @@ struct vpq_case random_vpq_case(void)
     spec.shared = random_below(2);
     spec.metric = (rafter_metric)random_below(3);
     spec.dtype = vector_types[random_below(COUNT_OF(vector_types))];
-    spec.layout = random_below(2) ? (int)random_below(ROWS_BROADCAST) : ROW_MAJOR;
+    spec.layout = random_below(2) ? (int)random_below(ROWS_BROADCAST) | WILD_STRIDES : ROW_MAJOR;
     spec.input_on_host = random_below(4) == 0;
     spec.output_on_host = random_below(4) == 0;
-    spec.output_shifted = random_below(2);
+    spec.output_shifted = random_below(3) == 0;
+    spec.own_scratch = random_below(2);
     return spec;
 }

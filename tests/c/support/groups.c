@@ -92,10 +92,31 @@ void call_free(struct call *call)
         array_free(&group->to);
         free(group->index_values);
     }
+    array_free(&call->own_scratch);
     free(call->groups);
     free(call->from);
     free(call->indices);
     free(call->to);
+}
+
+static rafter_group_index_add_args add_args_of(const struct call *call)
+{
+    return (rafter_group_index_add_args){sizeof(rafter_group_index_add_args),
+                                         call->count,
+                                         call->from,
+                                         call->indices,
+                                         call->to,
+                                         call->operation == ACCUMULATE,
+                                         call->scratch,
+                                         call->scratch_bytes};
+}
+
+void call_make_scratch(struct call *call)
+{
+    const rafter_group_index_add_args args = add_args_of(call);
+    assert_ok(rafter_group_index_add_scratch(test_queue, &args, &call->scratch_bytes));
+    call->own_scratch = array_make_scratch(call->scratch_bytes);
+    call->scratch = call->own_scratch.view.data;
 }
 
 void call_upload(const struct call *call)
@@ -111,10 +132,7 @@ rafter_status call_enqueue(const struct call *call, const rafter_queue *queue)
 {
     const rafter_group_index_select_args select = {sizeof select, call->count, call->from,
                                                    call->indices, call->to};
-    const rafter_group_index_add_args add = {sizeof add,    call->count,
-                                             call->from,    call->indices,
-                                             call->to,      call->operation == ACCUMULATE,
-                                             call->scratch, call->scratch_bytes};
+    const rafter_group_index_add_args add = add_args_of(call);
     return call->operation == SELECT ? rafter_group_index_select(queue, &select)
                                      : rafter_group_index_add(queue, &add);
 }
@@ -204,6 +222,8 @@ void call_check(struct call *call)
                          i, group - call->groups, group->spec.rows, group->spec.count,
                          group->width);
         free(found);
+        if (!array_is_unchanged(&group->from) || !array_is_unchanged(&group->indices))
+            fail_msg("an input of group %td was written", group - call->groups);
     }
 }
 
@@ -213,39 +233,4 @@ void check_groups(enum operation operation, int64_t count, const struct group_sp
     assert_ok(call_run(&call));
     call_check(&call);
     call_free(&call);
-}
-
-static int64_t random_size(int most_bits)
-{
-    return 1 + random_below((int64_t)1 << random_below(most_bits + 1));
-}
-
-static int random_layout(void)
-{
-    return random_below(3) ? CONTIGUOUS : (int)random_below(ALL_LAYOUTS);
-}
-
-struct group_spec random_spec(enum operation operation)
-{
-    struct group_spec spec = {0};
-    spec.dtype = operation == SELECT ? (rafter_dtype)(1 + random_below(RAFTER_COMPLEX128))
-                                     : (rafter_dtype)(RAFTER_FLOAT16 + random_below(4));
-    spec.index_dtype = random_below(2) ? RAFTER_INT32 : RAFTER_INT64;
-    spec.from_layout = random_layout();
-    spec.index_layout = random_layout();
-    spec.to_layout = random_layout();
-    spec.pattern = (enum pattern)random_below(PATTERNS);
-    spec.fractions = random_below(2);
-    spec.row_rank = random_below(4) ? 1 : random_below(RAFTER_MAX_RANK);
-    int64_t width = 1;
-    for (int64_t i = 0; i < spec.row_rank; i++) {
-        spec.row_shape[i] = random_size(8 / (int)spec.row_rank);
-        if (spec.row_rank == 1)
-            spec.row_shape[i] <<= random_below(4);
-        width *= spec.row_shape[i];
-    }
-    const int bits = 16 - bits_below(width) - (int)spec.row_rank / 2;
-    spec.rows = random_size(bits);
-    spec.count = random_below(20) ? random_size(bits) : 0;
-    return spec;
 }

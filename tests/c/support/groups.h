@@ -45,6 +45,7 @@ struct call {
     rafter_array *from, *indices, *to; /* The views that call_run passes. */
     void *scratch;
     size_t scratch_bytes;
+    struct array own_scratch;
 };
 
 struct call call_make(enum operation operation, int64_t count, const struct group_spec *specs);
@@ -52,13 +53,16 @@ void call_free(struct call *call);
 
 void set_index(struct call *call, int64_t group, int64_t position, int64_t value);
 
+/* Gives an add the scratch that it asks for. */
+void call_make_scratch(struct call *call);
+
 void call_upload(const struct call *call);
 rafter_status call_enqueue(const struct call *call, const rafter_queue *queue);
 
 /* Uploads, runs and waits. */
 rafter_status call_run(const struct call *call);
 
-/* Compares every output element with the reference, and every byte around them with what it was.
+/* Compares every output element with the reference, and every other byte with what it was.
  * Afterwards the twins hold the results. */
 void call_check(struct call *call);
 
@@ -67,5 +71,8 @@ void check_groups(enum operation operation, int64_t count, const struct group_sp
 
 /* Any rank, layout and pattern, of modest size. */
 struct group_spec random_spec(enum operation operation);
+
+/* Checks a call of a few such groups, which may have scratch, or an index out of range. */
+void check_random_groups(enum operation operation);
 
 #endif

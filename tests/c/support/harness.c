@@ -104,6 +104,18 @@ void *zeroed(size_t count, size_t item_bytes)
     return data;
 }
 
+int64_t number_from_environment(const char *variable, int64_t usual)
+{
+    const char *text = getenv(variable);
+    if (!text || !*text)
+        return usual;
+    char *end = NULL;
+    const int64_t number = strtoll(text, &end, 10);
+    if (*end || number < 0)
+        fail_msg("%s is \"%s\", but it must be a whole number", variable, text);
+    return number;
+}
+
 static _Thread_local uint64_t random_state;
 
 void seed_random(uint64_t seed)

@@ -39,6 +39,9 @@ void check_status(rafter_status found, rafter_status expected, const char *text,
 /* Zeroed memory. The test fails if there is none. */
 void *zeroed(size_t count, size_t item_bytes) __attribute__((returns_nonnull));
 
+/* The variable's value, which must be a whole number, or usual if it is not set. */
+int64_t number_from_environment(const char *variable, int64_t usual);
+
 void seed_random(uint64_t seed);
 uint64_t random_bits(void);
 int64_t random_below(int64_t limit);

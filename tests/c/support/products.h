@@ -26,7 +26,7 @@ struct product {
     rafter_activation activation;
     bool has_activation_cols;
     int64_t activation_cols;
-    bool preact, tf32;
+    bool preact, tf32, own_scratch;
     /* Inputs are small integers unless this is set, and alpha and beta must then have few bits.
      * Every float32 sum is exact in any order, so the result must be the nearest of its type. */
     bool fractions;
@@ -41,7 +41,7 @@ struct product {
 /* An array that is absent has no buffers, and nor has a bias that is out. */
 struct product_call {
     struct product product;
-    struct array x, w, bias, out, preact;
+    struct array x, w, bias, out, preact, own_scratch;
     void *scratch;
     size_t scratch_bytes;
 };

@@ -125,6 +125,12 @@ struct product_call product_make(struct product product)
         call.preact = array_make_matrix(product.dtype, product.m, product.n, product.preact_layout);
     if (product.bias != NO_BIAS)
         make_bias(&call);
+    if (product.own_scratch) {
+        const rafter_addmm_args args = product_args(&call);
+        assert_ok(rafter_addmm_scratch(test_queue, &args, &call.scratch_bytes));
+        call.own_scratch = array_make_scratch(call.scratch_bytes);
+        call.scratch = call.own_scratch.view.data;
+    }
     return call;
 }
 
@@ -135,6 +141,7 @@ void product_free(struct product_call *call)
     array_free(&call->bias);
     array_free(&call->out);
     array_free(&call->preact);
+    array_free(&call->own_scratch);
 }
 
 void product_set(const struct array *matrix, int64_t row, int64_t col, double value)

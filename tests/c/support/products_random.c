@@ -17,7 +17,7 @@ static int random_layout(bool aligned, bool input)
         return layout | ALIGNED_LINES;
     for (int flag = ALIGNED_LINES; flag <= (input ? COLS_BROADCAST : COLS_REVERSED); flag *= 2)
         layout |= random_below(flag < ROWS_BROADCAST ? 6 : 16) ? 0 : flag;
-    return layout;
+    return layout | WILD_STRIDES;
 }
 
 static double random_factor(bool fractions)
@@ -52,5 +52,6 @@ struct product random_product(void)
     product.activation_cols = random_below(product.n + 1);
     product.preact = random_below(3) == 0;
     product.tf32 = random_below(2);
+    product.own_scratch = random_below(2);
     return product;
 }

@@ -41,9 +41,10 @@ void name_vpq_case(const struct vpq_case *spec)
         extend_case_name(", scale %g, offset %g", spec->scale, spec->offset);
     if (spec->layout)
         extend_case_name(", layout %d", spec->layout);
-    extend_case_name("%s%s%s", spec->input_on_host ? ", from host" : "",
+    extend_case_name("%s%s%s%s", spec->input_on_host ? ", from host" : "",
                      spec->output_on_host ? ", to host" : "",
-                     spec->output_shifted ? ", output shifted" : "");
+                     spec->output_shifted ? ", output shifted" : "",
+                     spec->own_scratch ? ", own scratch" : "");
 }
 
 static struct quantiser allocate(struct vpq_case spec)
@@ -64,6 +65,17 @@ static rafter_array codebooks_view(const struct quantiser *q)
                              shape + q->spec.shared);
 }
 
+rafter_status quantiser_create(const struct quantiser *q, const rafter_queue *queue,
+                               rafter_vpq **vpq)
+{
+    const struct vpq_case *spec = &q->spec;
+    const rafter_array centers = host_matrix(q->centers, RAFTER_FLOAT32, spec->centers, spec->dim);
+    const rafter_array codebooks = codebooks_view(q);
+    const rafter_vpq_create_args args = {sizeof args, &centers, &codebooks, spec->metric,
+                                         spec->pq_dim};
+    return rafter_vpq_create(queue, &args, vpq);
+}
+
 struct quantiser quantiser_make(struct vpq_case spec)
 {
     struct quantiser q = allocate(spec);
@@ -71,11 +83,7 @@ struct quantiser quantiser_make(struct vpq_case spec)
     seed_random((uint64_t)(((spec.rows * 8209 + spec.dim) * 8209 + spec.pq_dim) * 8209 +
                            spec.centers * 9 + spec.bits));
     draw_quantiser(&q);
-    const rafter_array centers = host_matrix(q.centers, RAFTER_FLOAT32, spec.centers, spec.dim);
-    const rafter_array codebooks = codebooks_view(&q);
-    const rafter_vpq_create_args args = {sizeof args, &centers, &codebooks, spec.metric,
-                                         spec.pq_dim};
-    assert_done(rafter_vpq_create(test_queue, &args, &q.vpq));
+    assert_done(quantiser_create(&q, test_queue, &q.vpq));
     return q;
 }
 
@@ -137,7 +145,7 @@ struct array output_make(const struct vpq_case *spec, rafter_dtype dtype, int64_
     if (spec->output_on_host)
         array_move_to_host(&array);
     if (spec->output_shifted)
-        array.view.data = (char *)array.view.data + (dtype == RAFTER_INT64 ? 8 : 4);
+        array_shift(&array, dtype == RAFTER_INT64 ? 8 : 4);
     array_upload(&array);
     return array;
 }

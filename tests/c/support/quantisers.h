@@ -31,6 +31,7 @@ struct vpq_case {
     int layout; /* Of the input: an enum matrix_layout. */
     bool input_on_host, output_on_host;
     bool output_shifted; /* Aligned no better than it must be. */
+    bool own_scratch;
 };
 
 #define SHAPE(rows_, dim_, pq_dim_, centers_)                                                      \
@@ -49,6 +50,10 @@ void name_vpq_case(const struct vpq_case *spec);
 
 /* Starts a case, and seeds the random numbers from its shape. */
 struct quantiser quantiser_make(struct vpq_case spec);
+
+/* Another rafter_vpq of the same centres and codebooks. */
+rafter_status quantiser_create(const struct quantiser *q, const rafter_queue *queue,
+                               rafter_vpq **vpq);
 
 /* Takes over a quantiser that the library made. */
 struct quantiser quantiser_adopt(rafter_vpq *vpq);

@@ -138,9 +138,9 @@ static float nearest_of_type(rafter_dtype dtype, double value)
     if (dtype == RAFTER_FLOAT32)
         return (float)value;
     if (dtype == RAFTER_INT8)
-        return (float)fmin(fmax(rint(value), INT8_MIN), INT8_MAX);
+        return (int8_t)fmin(fmax(rint(value), INT8_MIN), INT8_MAX);
     if (dtype == RAFTER_UINT8)
-        return (float)fmin(fmax(rint(value), 0), UINT8_MAX);
+        return (uint8_t)fmin(fmax(rint(value), 0), UINT8_MAX);
     const double spacing = number_spacing(dtype, value);
     return (float)(rint(value / spacing) * spacing);
 }

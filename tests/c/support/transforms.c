@@ -52,7 +52,7 @@ struct nufft_case random_nufft_case(void)
     if (spec.points.scatter == ONE_CELL || spec.points.scatter == AT_ENDS)
         spec.batch = 6;
     spec.mixed = random_below(4) == 0;
-    spec.layout = (int)random_below(ALL_LAYOUTS);
+    spec.layout = (int)random_below(ALL_LAYOUTS) | WILD_STRIDES;
     spec.own_scratch = random_below(2);
     spec.samples = 100;
     return spec;
@@ -217,10 +217,8 @@ rafter_nufft_set_points_args set_points_args_of(const struct coordinates *coordi
 static void wipe_axes(struct array *axes)
 {
     for (int axis = 0; axis < 3 && axes[axis].host; axis++) {
-        char *found = array_download(&axes[axis]);
-        if (memcmp(found, axes[axis].host, axes[axis].bytes) != 0)
+        if (!array_is_unchanged(&axes[axis]))
             complain("the coordinates of axis %d were written", axis);
-        free(found);
         memset(axes[axis].host, 0xff, axes[axis].bytes);
         array_upload(&axes[axis]);
         array_free(&axes[axis]);

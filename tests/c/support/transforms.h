@@ -109,6 +109,8 @@ void trial_solve(const struct transform *t, struct trial *trial);
 struct trial trial_make(const struct transform *t, bool adjoint);
 void trial_free(struct trial *trial);
 
+double complex complex_load(rafter_dtype dtype, const char *from);
+
 /* A trial's uploaded arrays. All that lies around the input's elements, or in scratch, is NaN. */
 struct execution {
     struct array in, out, scratch;

@@ -22,7 +22,7 @@ static struct array data_make(const struct nufft_case *spec, const struct sites 
         shape[rank++] = sites->modes[axis];
     struct array array = array_make(dtype, rank, shape, spec->layout & ~MISALIGNED);
     if (spec->layout & MISALIGNED && test_device == RAFTER_CPU)
-        array.view.data = (char *)array.view.data + rafter_dtype_size(dtype) / 2;
+        array_shift(&array, (int)rafter_dtype_size(dtype) / 2);
     return array;
 }
 
@@ -34,19 +34,14 @@ static void store(rafter_dtype dtype, char *to, double complex value)
         memcpy(to, &value, sizeof value);
 }
 
-/* Also puts back what the element was before the call. */
-static double complex take_element(rafter_dtype dtype, char *element, const char *before)
+double complex complex_load(rafter_dtype dtype, const char *from)
 {
-    if (dtype == RAFTER_COMPLEX64) {
-        float complex value;
-        memcpy(&value, element, sizeof value);
-        memcpy(element, before, sizeof value);
-        return value;
-    }
-    double complex value;
-    memcpy(&value, element, sizeof value);
-    memcpy(element, before, sizeof value);
-    return value;
+    union {
+        float complex narrow;
+        double complex wide;
+    } item = {0};
+    memcpy(&item, from, rafter_dtype_size(dtype));
+    return dtype == RAFTER_COMPLEX64 ? item.narrow : item.wide;
 }
 
 struct execution execution_make(const struct transform *t, const struct trial *trial)
@@ -63,9 +58,7 @@ struct execution execution_make(const struct transform *t, const struct trial *t
     const rafter_nufft_execute_args args = execute_args_of(&e);
     size_t bytes = 0;
     assert_done(rafter_nufft_execute_scratch(test_queue, t->plan, &args, &bytes));
-    e.scratch = array_make(RAFTER_UINT8, 1, (int64_t[]){(int64_t)bytes}, t->spec.layout & SHIFTED);
-    memset(array_at(&e.scratch, 0), 0xff, bytes);
-    array_upload(&e.scratch);
+    e.scratch = array_make_scratch(bytes);
     return e;
 }
 
@@ -98,16 +91,12 @@ double complex *execution_take(struct execution *execution)
     char *found = array_download(out);
     for (int64_t i = 0; i < count; i++) {
         const int64_t offset = array_offset(out, i);
-        values[i] = take_element(out->view.dtype, found + offset, out->host + offset);
+        values[i] = complex_load(out->view.dtype, found + offset);
+        memcpy(found + offset, out->host + offset, rafter_dtype_size(out->view.dtype));
     }
     check_unchanged(out, found, "bytes around the output's elements");
     check_unchanged(&execution->in, array_download(&execution->in), "the input's bytes");
-    struct array *scratch = &execution->scratch;
-    if (scratch->host) {
-        found = array_download(scratch);
-        memset(found + array_offset(scratch, 0), 0xff, (size_t)scratch->view.shape[0]);
-        check_unchanged(scratch, found, "bytes around the scratch");
-    }
+    array_free(&execution->scratch);
     return values;
 }
 
