@@ -9,6 +9,18 @@
 
 enum { MAX_REPEATS = 1000000 };
 
+/* Linux grants each buffer that fits by itself, and kills the program when they are filled. */
+static rafter_status check_fit(const rafter_queue *queue, int64_t bytes)
+{
+    rafter_device_info info = {.struct_size = sizeof info};
+    TRY(rafter_device_describe(queue->device, &info));
+    if (bytes > info.memory_bytes)
+        return FAIL(RAFTER_ERROR_MEMORY,
+                    "the buffers need %" PRId64 " bytes, but the device has %" PRId64, bytes,
+                    info.memory_bytes);
+    return RAFTER_OK;
+}
+
 rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
                                rafter_bandwidth_rates *rates)
 {
@@ -19,6 +31,7 @@ rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
     if (bytes < 0 || bytes > ARRAY_MAX_BYTES)
         return REFUSE("bytes is %" PRId64 ", but it must be from 0 to 2^48", bytes);
     TRY(rafter_queue_check(queue));
+    TRY(check_fit(queue, 2 * bytes));
     TRY(measure_ceilings(queue, bytes, &own));
     return struct_write(rates, first_size, &own, sizeof own);
 }
@@ -53,6 +66,9 @@ rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
     TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_bandwidth_sweep_args, shapes)));
     TRY(check_sweep(&own));
     TRY(rafter_queue_check(queue));
+    /* Beside A and B, the host holds what B should be, and what it was. */
+    const int64_t b_bytes = own.xo * own.xi * (int64_t)rafter_dtype_size(own.dtype);
+    TRY(check_fit(queue, b_bytes * (own.k + (queue_is_gpu(queue) ? 1 : 3))));
     return measure_sweep(queue, &own);
 }
 

@@ -11,6 +11,9 @@
 static const double default_tolerance = 1e-6;
 static const double default_upsampling = 2;
 
+/* Of a record, on either back end: its position, and one coordinate. */
+enum { LEAST_POINT_BYTES = 8 };
+
 static const char *dtype_text(rafter_dtype dtype)
 {
     const char *name = rafter_dtype_name(dtype);
@@ -129,6 +132,11 @@ static rafter_status check_coordinates(const rafter_nufft *plan, const char *arg
                           name_text(name).chars, arrays[axis]->shape[0], argument,
                           coordinates->count);
     }
+    /* An axis may be broadcast, or a mapped file, and reading it all could take hours. */
+    if (coordinates->count > plan->problem.memory_bytes / LEAST_POINT_BYTES)
+        return FAIL(RAFTER_ERROR_MEMORY,
+                    "%" PRId64 " %s need at least %d bytes each, but the device has %" PRId64,
+                    coordinates->count, argument, LEAST_POINT_BYTES, plan->problem.memory_bytes);
     return RAFTER_OK;
 }
 
