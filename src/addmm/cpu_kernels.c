@@ -6,6 +6,7 @@
 #include "addmm/cpu_kernels_activation.h"
 #include "addmm/cpu_kernels_convert.h"
 #include "addmm/cpu_kernels_gemv.h"
+#include "core/cache.h"
 
 #if defined(PACKS_PAIRS)
 #include "addmm/cpu_kernels_pairs.h"
@@ -17,8 +18,8 @@ enum { BLOCK_ROWS = 4 * STRIP_ROWS, STEP_DEPTH = STEP_WORDS * WORD_TERMS };
 
 _Static_assert(STRIP_ROWS % TILE_ROWS == 0, "a strip is whole tiles");
 
-TYPED void add_bias(rafter_dtype dtype, const struct epilogue *epilogue, struct region tile,
-                    vector *values)
+INLINE void add_bias(rafter_dtype dtype, const struct epilogue *epilogue, struct region tile,
+                     vector *values)
 {
     const float beta = epilogue->beta;
     const bool one_row = epilogue->bias.row_stride == 0;
@@ -39,7 +40,7 @@ static void activate_tile(const struct epilogue *epilogue, struct region tile, v
     const int64_t rows = min64(tile.rows, epilogue->active_rows - tile.row);
     const int64_t cols = min64(tile.cols, epilogue->active_cols - tile.col);
     for (int64_t j = 0; j * LANES < cols; j++) {
-        const vector_mask active = first_lanes((int32_t)(cols - j * LANES));
+        const vector_int active = first_lanes((int32_t)(cols - j * LANES));
         for (int64_t i = 0; i < rows; i++) {
             vector *z = &values[i * TILE_VECTORS + j];
             *z = choose(active, activate(activation, *z), *z);
@@ -47,8 +48,8 @@ static void activate_tile(const struct epilogue *epilogue, struct region tile, v
     }
 }
 
-TYPED void finish_typed(rafter_dtype dtype, const struct epilogue *epilogue, struct region tile,
-                        vector *values)
+INLINE void finish_typed(rafter_dtype dtype, const struct epilogue *epilogue, struct region tile,
+                         vector *values)
 {
     const float alpha = epilogue->alpha;
     if (alpha != 1)
@@ -82,11 +83,9 @@ INLINE void prefetch_tile(struct matrix matrix, struct region tile)
 /* Asks for the first rows of a row-major region to come to the L2 cache, and moves past them. */
 INLINE void prefetch_rows(struct matrix matrix, struct region *region, int64_t rows)
 {
-    for (; rows > 0 && region->rows > 0; rows--, region->rows--) {
-        const char *row = matrix_from(matrix, region->row++, region->col).data;
-        for (int64_t i = 0; i < region->cols * matrix.col_stride; i += CACHE_LINE_BYTES)
-            __builtin_prefetch(row + i, 0, 2);
-    }
+    for (; rows > 0 && region->rows > 0; rows--, region->rows--)
+        prefetch_to_l2(matrix_from(matrix, region->row++, region->col).data,
+                       region->cols * matrix.col_stride);
 }
 
 static void multiply(const struct addmm_problem *problem, const struct tile_row *row)

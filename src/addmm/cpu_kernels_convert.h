@@ -7,7 +7,7 @@
 #include "core/arith.h"
 #include "core/element.h"
 
-/* Calls a TYPED function with its dtype as a constant. */
+/* Calls a INLINE function with its dtype as a constant. */
 #define WITH_TYPE(function, dtype, ...)                                                            \
     ((dtype) == RAFTER_FLOAT32   ? function(RAFTER_FLOAT32, __VA_ARGS__)                           \
      : (dtype) == RAFTER_FLOAT16 ? function(RAFTER_FLOAT16, __VA_ARGS__)                           \
@@ -19,7 +19,7 @@ INLINE struct matrix matrix_from(struct matrix matrix, int64_t row, int64_t col)
     return matrix;
 }
 
-TYPED vector load_vector(rafter_dtype dtype, const char *from)
+INLINE vector load_vector(rafter_dtype dtype, const char *from)
 {
     vector values;
     if (dtype == RAFTER_FLOAT32) {
@@ -33,15 +33,15 @@ TYPED vector load_vector(rafter_dtype dtype, const char *from)
     if (dtype == RAFTER_BFLOAT16)
         return (vector)(bits << 16);
     /* A float16 is its fields moved into place, with the exponent's bias corrected. */
-    const vector_mask size = (vector_mask)bits & 0x7fff;
-    const vector_mask normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & 112 << 23);
+    const vector_int size = (vector_int)bits & 0x7fff;
+    const vector_int normal = (size << 13) + (112 << 23) + ((size >= 0x7c00) & 112 << 23);
     const vector subnormal = __builtin_convertvector(size, vector) * 0x1p-24F;
     return (vector)((bits & 0x8000) << 16 |
                     (vector_bits)choose(size < 0x400, subnormal, (vector)normal));
 }
 
-TYPED void load_row(rafter_dtype dtype, const char *restrict from, int64_t stride, int64_t cols,
-                    float *restrict to)
+INLINE void load_row(rafter_dtype dtype, const char *restrict from, int64_t stride, int64_t cols,
+                     float *restrict to)
 {
     if (stride != element_bytes(dtype))
         for (int64_t j = 0; j < cols; j++)
@@ -51,8 +51,8 @@ TYPED void load_row(rafter_dtype dtype, const char *restrict from, int64_t strid
             to[j] = load_float(dtype, from + j * element_bytes(dtype));
 }
 
-TYPED void store_row(rafter_dtype dtype, char *restrict to, int64_t stride, int64_t cols,
-                     const float *restrict from)
+INLINE void store_row(rafter_dtype dtype, char *restrict to, int64_t stride, int64_t cols,
+                      const float *restrict from)
 {
     if (stride != element_bytes(dtype))
         for (int64_t j = 0; j < cols; j++)
@@ -62,8 +62,8 @@ TYPED void store_row(rafter_dtype dtype, char *restrict to, int64_t stride, int6
             store_float(dtype, to + j * element_bytes(dtype), from[j]);
 }
 
-TYPED void load_rows(rafter_dtype dtype, struct matrix from, int64_t rows, int64_t cols, float *to,
-                     int64_t to_stride)
+INLINE void load_rows(rafter_dtype dtype, struct matrix from, int64_t rows, int64_t cols, float *to,
+                      int64_t to_stride)
 {
     /* A constant width needs no loop. */
     if (cols == TILE_COLS)
@@ -76,8 +76,8 @@ TYPED void load_rows(rafter_dtype dtype, struct matrix from, int64_t rows, int64
                      to + i * to_stride);
 }
 
-TYPED void store_tile(rafter_dtype dtype, struct matrix to, int64_t rows, int64_t cols,
-                      const float *from)
+INLINE void store_tile(rafter_dtype dtype, struct matrix to, int64_t rows, int64_t cols,
+                       const float *from)
 {
     if (cols == TILE_COLS)
         for (int64_t i = 0; i < rows; i++)
@@ -90,7 +90,7 @@ TYPED void store_tile(rafter_dtype dtype, struct matrix to, int64_t rows, int64_
 }
 
 /* From a column-major matrix. */
-TYPED void load_square(rafter_dtype dtype, struct matrix from, float *to, int64_t to_stride)
+INLINE void load_square(rafter_dtype dtype, struct matrix from, float *to, int64_t to_stride)
 {
     vector square[LANES];
     UNROLLED
@@ -102,8 +102,8 @@ TYPED void load_square(rafter_dtype dtype, struct matrix from, float *to, int64_
         *(vector *)(to + i * to_stride) = square[i];
 }
 
-TYPED void load_matrix(rafter_dtype dtype, struct matrix from, int64_t rows, int64_t cols,
-                       float *to, int64_t to_stride)
+INLINE void load_matrix(rafter_dtype dtype, struct matrix from, int64_t rows, int64_t cols,
+                        float *to, int64_t to_stride)
 {
     if (from.row_stride != element_bytes(dtype) || rows < LANES || cols < LANES) {
         load_rows(dtype, from, rows, cols, to, to_stride);

@@ -8,7 +8,7 @@
 /* Independent sums of a dot product, or rows that are added at once: enough to hide latency. */
 enum { DOT_SUMS = 4 * LANES, ROWS_AT_ONCE = 8 };
 
-TYPED float dot(rafter_dtype dtype, const float *x, const char *w, int64_t depth)
+INLINE float dot(rafter_dtype dtype, const float *x, const char *w, int64_t depth)
 {
     float sums[DOT_SUMS] = {0};
     int64_t p = 0;
@@ -24,8 +24,8 @@ TYPED float dot(rafter_dtype dtype, const float *x, const char *w, int64_t depth
     return sums[0];
 }
 
-TYPED void gemv_by_columns(rafter_dtype dtype, struct matrix x, struct matrix w, int64_t depth,
-                           int64_t cols, float *buffer, float *sums)
+INLINE void gemv_by_columns(rafter_dtype dtype, struct matrix x, struct matrix w, int64_t depth,
+                            int64_t cols, float *buffer, float *sums)
 {
     for (int64_t p = 0; p < depth; p += GEMV_FLOATS) {
         const int64_t step = min64(GEMV_FLOATS, depth - p);
@@ -36,8 +36,8 @@ TYPED void gemv_by_columns(rafter_dtype dtype, struct matrix x, struct matrix w,
 }
 
 /* rows is a constant. */
-TYPED void add_rows(rafter_dtype dtype, int rows, struct matrix x, struct matrix w, int64_t cols,
-                    float *restrict sums)
+INLINE void add_rows(rafter_dtype dtype, int rows, struct matrix x, struct matrix w, int64_t cols,
+                     float *restrict sums)
 {
     float factors[ROWS_AT_ONCE];
     load_row(dtype, x.data, x.col_stride, rows, factors);
@@ -50,8 +50,8 @@ TYPED void add_rows(rafter_dtype dtype, int rows, struct matrix x, struct matrix
     }
 }
 
-TYPED void gemv_by_rows(rafter_dtype dtype, struct matrix x, struct matrix w, int64_t depth,
-                        int64_t cols, float *buffer, float *sums)
+INLINE void gemv_by_rows(rafter_dtype dtype, struct matrix x, struct matrix w, int64_t depth,
+                         int64_t cols, float *buffer, float *sums)
 {
     for (int64_t p = 0; p < depth;) {
         const int64_t end = min64(p + STEP_WORDS, depth);

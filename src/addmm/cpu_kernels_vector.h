@@ -1,48 +1,38 @@
-/* The vectors and the tile of the instruction set that is being compiled. */
+/* The tile of the instruction set that is being compiled, and the shuffles that pack it. */
 #ifndef RAFTER_ADDMM_CPU_KERNELS_VECTOR_H
 #define RAFTER_ADDMM_CPU_KERNELS_VECTOR_H
 
-#include <stdint.h>
-
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#include "core/vector.h"
 
 /* A tile's sums take three quarters of the registers, or half of the matrix unit's. A tile at
  * the lower edge is computed to a multiple of SHORT_ROWS. ZIP lists the lanes that interleave two
  * vectors, from lane i of each. */
 #if defined(__AVX512F__)
 #if defined(USES_MATRIX_UNIT)
-enum { LANES = 16, TILE_ROWS = 32, SHORT_ROWS = 16, BLOCK_COLS = 512 };
+enum { TILE_ROWS = 32, SHORT_ROWS = 16, BLOCK_COLS = 512 };
 #else
-enum { LANES = 16, TILE_ROWS = 12, SHORT_ROWS = 4, BLOCK_COLS = 512 };
+enum { TILE_ROWS = 12, SHORT_ROWS = 4, BLOCK_COLS = 512 };
 #endif
 #define ZIP(i) ZIP_4(i), ZIP_4((i) + 2), ZIP_4((i) + 4), ZIP_4((i) + 6)
 #elif defined(__AVX2__)
-enum { LANES = 8, TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
+enum { TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
 #define ZIP(i) ZIP_4(i), ZIP_4((i) + 2)
 #else
-enum { LANES = 4, TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
+enum { TILE_ROWS = 6, SHORT_ROWS = 2, BLOCK_COLS = 256 };
 #define ZIP(i) ZIP_4(i)
 #endif
 #define ZIP_4(i) (i), (i) + LANES, (i) + 1, (i) + 1 + LANES
 
 enum { TILE_VECTORS = 2, TILE_COLS = TILE_VECTORS * LANES };
 
-typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
 typedef uint32_t vector_bits __attribute__((vector_size(sizeof(vector))));
-typedef int32_t vector_mask __attribute__((vector_size(sizeof(vector))));
 
 /* GCC has Clang's form only from version 12. */
 #if defined(__clang__)
 #define SHUFFLE(a, b, lanes) __builtin_shufflevector(a, b, lanes)
 #else
-#define SHUFFLE(a, b, lanes) __builtin_shuffle(a, b, (vector_mask){lanes})
+#define SHUFFLE(a, b, lanes) __builtin_shuffle(a, b, (vector_int){lanes})
 #endif
-
-INLINE vector splat(float value)
-{
-    return value - (vector){0};
-}
 
 INLINE vector_bits splat_bits(const float *word)
 {
@@ -51,19 +41,9 @@ INLINE vector_bits splat_bits(const float *word)
     return bits + (vector_bits){0};
 }
 
-INLINE vector choose(vector_mask mask, vector yes, vector no)
+INLINE vector_int first_lanes(int32_t count)
 {
-    return (vector)((mask & (vector_mask)yes) | (~mask & (vector_mask)no));
-}
-
-INLINE vector magnitude(vector value)
-{
-    return (vector)((vector_mask)value & INT32_MAX);
-}
-
-INLINE vector_mask first_lanes(int32_t count)
-{
-    vector_mask lanes;
+    vector_int lanes;
     UNROLLED
     for (int i = 0; i < LANES; i++)
         lanes[i] = i;

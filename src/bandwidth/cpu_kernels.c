@@ -2,27 +2,20 @@
 #include "bandwidth/cpu_kernels.h"
 
 #include "core/arith.h"
+#include "core/cache.h"
 #include "core/element.h"
 
 #if defined(__x86_64__)
 #include <immintrin.h>
 #endif
 
-#if defined(__AVX512F__)
-enum { VECTOR_BYTES = 64 };
-#elif defined(__AVX2__)
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
-#endif
-
 enum {
-    LANES = VECTOR_BYTES / sizeof(uint64_t),
+    LANES = SIMD_BYTES / sizeof(uint64_t),
     STRIP_ELEMENTS = 2048, /* Their sums stay in the L1 cache. */
     PREFETCH_BYTES = 2048, /* Ahead of the sums: about what a core can have in flight. */
 };
 
-typedef uint64_t vector __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef uint64_t vector __attribute__((vector_size(SIMD_BYTES), may_alias));
 
 static inline void store(uint64_t *to, vector value, bool bypass)
 {
@@ -40,13 +33,6 @@ static inline void store(uint64_t *to, vector value, bool bypass)
 #endif
     (void)bypass;
     *(vector *)to = value;
-}
-
-static inline void finish_stores(void)
-{
-#if defined(__x86_64__)
-    _mm_sfence();
-#endif
 }
 
 static uint64_t read_words(const uint64_t *from, int64_t words)
@@ -69,21 +55,21 @@ static void write_words(uint64_t *to, int64_t words, uint64_t first_word, bool b
         value[lane] = first_word + (uint64_t)lane * STREAM_STEP;
     for (int64_t i = 0; i < words; i += LANES, value += LANES * STREAM_STEP)
         store(to + i, value, bypass);
-    finish_stores();
+    bypass_finish();
 }
 
 static void copy_words(uint64_t *to, const uint64_t *from, int64_t words, bool bypass)
 {
     for (int64_t i = 0; i < words; i += LANES)
         store(to + i, *(const vector *)(from + i), bypass);
-    finish_stores();
+    bypass_finish();
 }
 
 /* A block's rows are too short for the hardware's prefetcher to find them. */
-static inline void prefetch_row(const char *row, int64_t bytes)
+INLINE void prefetch_row(const char *row, int64_t bytes)
 {
-    for (int64_t i = 0; bytes <= PREFETCH_BYTES && i < bytes; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(row + i, 0, 2);
+    if (bytes <= PREFETCH_BYTES)
+        prefetch_to_l2(row, bytes);
 }
 
 /* Defines a function that sums up to STRIP_ELEMENTS columns of one row of B. */

@@ -5,12 +5,10 @@
 #include <rafter/core.h>
 
 #include "core/half.h"
-
-/* For a function whose dtype is a constant at each call: inlined, it is the code for that type. */
-#define TYPED static inline __attribute__((always_inline))
+#include "core/simd.h"
 
 /* For the float types. */
-TYPED int64_t element_bytes(rafter_dtype dtype)
+INLINE int64_t element_bytes(rafter_dtype dtype)
 {
     return dtype == RAFTER_FLOAT64 ? 8 : dtype == RAFTER_FLOAT32 ? 4 : 2;
 }
@@ -23,7 +21,7 @@ static inline double load_double(const char *from)
 }
 
 /* For float32, float16 and bfloat16. */
-TYPED float load_float(rafter_dtype dtype, const char *from)
+INLINE float load_float(rafter_dtype dtype, const char *from)
 {
     if (dtype == RAFTER_FLOAT32) {
         float value = 0;
@@ -35,7 +33,7 @@ TYPED float load_float(rafter_dtype dtype, const char *from)
     return dtype == RAFTER_FLOAT16 ? float16_to_float(half) : bfloat16_to_float(half);
 }
 
-TYPED void store_float(rafter_dtype dtype, char *to, float value)
+INLINE void store_float(rafter_dtype dtype, char *to, float value)
 {
     if (dtype == RAFTER_FLOAT32) {
         memcpy(to, &value, sizeof value);

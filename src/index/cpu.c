@@ -2,7 +2,7 @@
 
 #include "core/arith.h"
 #include "core/threads.h"
-#include "index/cpu_memory.h"
+#include "index/cpu_lookahead.h"
 
 /* About the last cache of a laptop, or a few cores' share of a server's. */
 enum { CACHED_OUTPUT_BYTES = 8 << 20 };

@@ -12,13 +12,13 @@ union sums {
     double wide[STRIP_ELEMENTS];
 };
 
-TYPED size_t sums_bytes(rafter_dtype dtype, const struct strip *strip)
+INLINE size_t sums_bytes(rafter_dtype dtype, const struct strip *strip)
 {
     return (size_t)strip->width * (dtype == RAFTER_FLOAT64 ? sizeof(double) : sizeof(float));
 }
 
-TYPED void add_element(rafter_dtype dtype, union sums *sums, int64_t i, const char *from,
-                       bool first)
+INLINE void add_element(rafter_dtype dtype, union sums *sums, int64_t i, const char *from,
+                        bool first)
 {
     if (dtype == RAFTER_FLOAT64)
         sums->wide[i] = (first ? 0 : sums->wide[i]) + load_double(from);
@@ -27,8 +27,8 @@ TYPED void add_element(rafter_dtype dtype, union sums *sums, int64_t i, const ch
 }
 
 /* The first row replaces the sums, which spares clearing them. */
-TYPED void add_row(rafter_dtype dtype, union sums *restrict sums, const char *restrict row,
-                   const int64_t *offsets, int64_t width, bool first)
+INLINE void add_row(rafter_dtype dtype, union sums *restrict sums, const char *restrict row,
+                    const int64_t *offsets, int64_t width, bool first)
 {
     if (offsets)
         for (int64_t i = 0; i < width; i++)
@@ -38,7 +38,7 @@ TYPED void add_row(rafter_dtype dtype, union sums *restrict sums, const char *re
             add_element(dtype, sums, i, row + i * element_bytes(dtype), first);
 }
 
-TYPED void store_element(rafter_dtype dtype, char *to, const union sums *sums, int64_t i)
+INLINE void store_element(rafter_dtype dtype, char *to, const union sums *sums, int64_t i)
 {
     if (dtype == RAFTER_FLOAT64)
         memcpy(to, &sums->wide[i], sizeof(double));
@@ -46,8 +46,8 @@ TYPED void store_element(rafter_dtype dtype, char *to, const union sums *sums, i
         store_float(dtype, to, sums->narrow[i]);
 }
 
-TYPED void store_row(rafter_dtype dtype, char *restrict row, const int64_t *offsets, int64_t width,
-                     const union sums *restrict sums)
+INLINE void store_row(rafter_dtype dtype, char *restrict row, const int64_t *offsets, int64_t width,
+                      const union sums *restrict sums)
 {
     if (offsets)
         for (int64_t i = 0; i < width; i++)
@@ -57,8 +57,8 @@ TYPED void store_row(rafter_dtype dtype, char *restrict row, const int64_t *offs
             store_element(dtype, row + i * element_bytes(dtype), sums, i);
 }
 
-TYPED void write_row(rafter_dtype dtype, const struct strip *strip, char *row,
-                     const union sums *sums)
+INLINE void write_row(rafter_dtype dtype, const struct strip *strip, char *row,
+                      const union sums *sums)
 {
     if (!strip->bypass) {
         store_row(dtype, row, strip->to_offsets, strip->width, sums);
@@ -71,7 +71,7 @@ TYPED void write_row(rafter_dtype dtype, const struct strip *strip, char *row,
     bypass_copy(row, rounds ? halves : (const char *)sums, strip->width * element_bytes(dtype));
 }
 
-TYPED void zero_rows(rafter_dtype dtype, const struct strip *strip, int64_t begin, int64_t end)
+INLINE void zero_rows(rafter_dtype dtype, const struct strip *strip, int64_t begin, int64_t end)
 {
     for (int64_t row = begin; row < end; row++) {
         char *to = strip->to + row * strip->to_stride;
@@ -85,16 +85,17 @@ TYPED void zero_rows(rafter_dtype dtype, const struct strip *strip, int64_t begi
     }
 }
 
-TYPED void add_entry(rafter_dtype dtype, const struct strip *strip, union sums *sums, int64_t entry,
-                     bool first)
+INLINE void add_entry(rafter_dtype dtype, const struct strip *strip, union sums *sums,
+                      int64_t entry, bool first)
 {
     const int64_t ahead = min64(entry + strip->look.rows, strip->entry_count - 1);
-    prefetch_row(strip->from + strip->entries[ahead].position * strip->from_stride, strip->look);
+    prefetch_to_l2(strip->from + strip->entries[ahead].position * strip->from_stride,
+                   strip->look.bytes);
     add_row(dtype, sums, strip->from + strip->entries[entry].position * strip->from_stride,
             strip->from_offsets, strip->width, first);
 }
 
-TYPED void sum_segment(rafter_dtype dtype, const struct strip *strip, int64_t segment)
+INLINE void sum_segment(rafter_dtype dtype, const struct strip *strip, int64_t segment)
 {
     union sums sums;
     add_entry(dtype, strip, &sums, segment * SEGMENT_ENTRIES, true);
@@ -105,8 +106,8 @@ TYPED void sum_segment(rafter_dtype dtype, const struct strip *strip, int64_t se
 
 /* Sums the run that starts at this entry, and returns its end. Its whole segments come last, so
  * that no single row is added to a sum far larger than itself. */
-TYPED int64_t sum_run(rafter_dtype dtype, const struct strip *strip, union sums *sums,
-                      int64_t entry)
+INLINE int64_t sum_run(rafter_dtype dtype, const struct strip *strip, union sums *sums,
+                       int64_t entry)
 {
     const struct entry *entries = strip->entries;
     const uint32_t row = entries[entry].row;
@@ -128,8 +129,8 @@ TYPED int64_t sum_run(rafter_dtype dtype, const struct strip *strip, union sums 
     return entry;
 }
 
-TYPED void sum_rows(rafter_dtype dtype, const struct strip *given, int64_t entry, int64_t next_row,
-                    int64_t end_row, bool accumulate)
+INLINE void sum_rows(rafter_dtype dtype, const struct strip *given, int64_t entry, int64_t next_row,
+                     int64_t end_row, bool accumulate)
 {
     /* A copy that no store can alias stays in registers. */
     const struct strip strip = *given;

@@ -2,7 +2,7 @@
 #ifndef RAFTER_INDEX_CPU_KERNELS_H
 #define RAFTER_INDEX_CPU_KERNELS_H
 
-#include "index/cpu_memory.h"
+#include "index/cpu_lookahead.h"
 
 #include <stdbool.h>
 

@@ -3,7 +3,7 @@
 #include "core/alloc.h"
 #include "core/arith.h"
 #include "index/cpu.h"
-#include "index/cpu_memory.h"
+#include "index/cpu_lookahead.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -61,7 +61,7 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
     for (int64_t i = part * rows; i < end; i++) {
         const int64_t ahead = index_at(&group.indices, min64(i + look.rows, end - 1));
         if (in_table(&group.indices, ahead))
-            prefetch_row(group.from + ahead * group.from_stride, look);
+            prefetch_to_l2(group.from + ahead * group.from_stride, look.bytes);
         const int64_t index = index_at(&group.indices, i);
         char *to = group.to + i * group.to_stride;
         if (in_table(&group.indices, index) && bypass) {

@@ -1,19 +1,11 @@
 /* The built-in FFT, compiled for each CPU path and each precision. */
 #include "nufft/fft_lines.h"
 
+#include "core/simd.h"
+
 #include <string.h>
 
-#if defined(__AVX512F__)
-#define VECTOR_BYTES 64
-#elif defined(__AVX2__)
-#define VECTOR_BYTES 32
-#else
-#define VECTOR_BYTES 16
-#endif
-
-enum { ROW_VECTORS = FFT_ROW_BYTES / VECTOR_BYTES, MAX_RADIX = 8 };
-
-#define STEP static inline __attribute__((always_inline))
+enum { ROW_VECTORS = FFT_ROW_BYTES / SIMD_BYTES, MAX_RADIX = 8 };
 
 #define REAL double
 #define LITERAL(number) (number)

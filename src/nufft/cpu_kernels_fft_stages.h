@@ -4,16 +4,16 @@
  * A vector holds the same cell of several lines, so every lane does the same sums and no stage is
  * too short to fill it. Each stage reads one tile and writes the other, which sorts as it goes. */
 
-typedef REAL NAMED(vector) __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef REAL NAMED(vector) __attribute__((vector_size(SIMD_BYTES), may_alias));
 #define VECTOR NAMED(vector)
-#define PARTS ((int)(VECTOR_BYTES / sizeof(REAL)))
+#define PARTS ((int)(SIMD_BYTES / sizeof(REAL)))
 
 /* Multiplies by -i. The loop compiles to one shuffle. */
-STEP VECTOR NAMED(rotate)(VECTOR value)
+INLINE VECTOR NAMED(rotate)(VECTOR value)
 {
     VECTOR swapped;
     VECTOR signs;
-#pragma GCC unroll 16
+    UNROLLED
     for (int part = 0; part < PARTS; part++) {
         swapped[part] = value[part ^ 1];
         signs[part] = part % 2 ? -1 : 1;
@@ -21,19 +21,19 @@ STEP VECTOR NAMED(rotate)(VECTOR value)
     return swapped * signs;
 }
 
-STEP VECTOR NAMED(multiply)(VECTOR value, const REAL *factor)
+INLINE VECTOR NAMED(multiply)(VECTOR value, const REAL *factor)
 {
     return value * factor[0] - NAMED(rotate)(value) * factor[1];
 }
 
-STEP void NAMED(butterfly2)(VECTOR *a, VECTOR *b)
+INLINE void NAMED(butterfly2)(VECTOR *a, VECTOR *b)
 {
     const VECTOR sum = *a + *b;
     *b = *a - *b;
     *a = sum;
 }
 
-STEP void NAMED(butterfly3)(VECTOR *x)
+INLINE void NAMED(butterfly3)(VECTOR *x)
 {
     const VECTOR sum = x[1] + x[2];
     const VECTOR odd = NAMED(rotate)(x[1] - x[2]) * LITERAL(0.86602540378443864676);
@@ -43,7 +43,7 @@ STEP void NAMED(butterfly3)(VECTOR *x)
     x[2] = even - odd;
 }
 
-STEP void NAMED(butterfly4)(VECTOR *x)
+INLINE void NAMED(butterfly4)(VECTOR *x)
 {
     const VECTOR sums[] = {x[0] + x[2], x[1] + x[3]};
     const VECTOR even = x[0] - x[2];
@@ -54,7 +54,7 @@ STEP void NAMED(butterfly4)(VECTOR *x)
     x[3] = even - odd;
 }
 
-STEP void NAMED(butterfly5)(VECTOR *x)
+INLINE void NAMED(butterfly5)(VECTOR *x)
 {
     /* Of one fifth of a turn, and of two. */
     const REAL cosines[] = {LITERAL(0.30901699437494742410), LITERAL(-0.80901699437494742410)};
@@ -72,7 +72,7 @@ STEP void NAMED(butterfly5)(VECTOR *x)
     x[4] = even[0] - odd[0];
 }
 
-STEP void NAMED(butterfly8)(VECTOR *x)
+INLINE void NAMED(butterfly8)(VECTOR *x)
 {
     const REAL root_half = LITERAL(0.70710678118654752440);
     VECTOR even[] = {x[0], x[2], x[4], x[6]};
@@ -89,7 +89,7 @@ STEP void NAMED(butterfly8)(VECTOR *x)
     }
 }
 
-STEP void NAMED(butterfly)(int radix, VECTOR *x)
+INLINE void NAMED(butterfly)(int radix, VECTOR *x)
 {
     if (radix == 2)
         NAMED(butterfly2)(&x[0], &x[1]);
@@ -104,8 +104,8 @@ STEP void NAMED(butterfly)(int radix, VECTOR *x)
 }
 
 /* Splits each of done interleaved transforms into radix of them, of length left. */
-STEP void NAMED(stage)(int radix, const VECTOR *restrict from, VECTOR *restrict to, int64_t done,
-                       int64_t left, const REAL *restrict roots)
+INLINE void NAMED(stage)(int radix, const VECTOR *restrict from, VECTOR *restrict to, int64_t done,
+                         int64_t left, const REAL *restrict roots)
 {
     const int64_t run = done * ROW_VECTORS;
     for (int64_t cell = 0; cell < left; cell++)
@@ -152,7 +152,7 @@ static void NAMED(twist)(char *row, const char *factors, bool conjugate, const d
         const VECTOR factor = ((const VECTOR *)factors)[i];
         VECTOR real;
         VECTOR imaginary;
-#pragma GCC unroll 16
+        UNROLLED
         for (int part = 0; part < PARTS; part++) {
             real[part] = factor[part & ~1];
             imaginary[part] = factor[part | 1];

@@ -3,23 +3,18 @@
 #ifndef RAFTER_NUFFT_CPU_KERNELS_VECTOR_H
 #define RAFTER_NUFFT_CPU_KERNELS_VECTOR_H
 
+#include "core/simd.h"
+
 #include <stdint.h>
 
-#define INLINE static inline __attribute__((always_inline))
-#define ROLLED _Pragma("GCC unroll 1")
 /* With a check on each access, the unrolled kernels take minutes to compile. */
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#undef UNROLLED
 #define UNROLLED ROLLED
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
 /* Rows are short, and would waste more of a wider vector than it gains. */
-#if defined(__AVX2__)
-enum { VECTOR_BYTES = 32 };
-#else
-enum { VECTOR_BYTES = 16 };
-#endif
+enum { VECTOR_BYTES = SIMD_BYTES < 32 ? SIMD_BYTES : 32 };
 enum { LANES = VECTOR_BYTES / sizeof(real) };
 
 typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));

@@ -76,15 +76,15 @@ struct block {
     int64_t row, lane;
 };
 
-TYPED void prefetch_row(struct block block, int64_t row, int64_t rows)
+INLINE void prefetch_row(struct block block, int64_t row, int64_t rows)
 {
     const char *ahead = block.data + min64(row + PREFETCH_ROWS, rows - 1) * block.row;
     __builtin_prefetch(ahead);
     __builtin_prefetch(ahead + CACHE_LINE_BYTES);
 }
 
-TYPED void copy_cells(int64_t cell_bytes, struct block to, struct block from, int64_t rows,
-                      int64_t lanes)
+INLINE void copy_cells(int64_t cell_bytes, struct block to, struct block from, int64_t rows,
+                       int64_t lanes)
 {
     /* A few rows at a time, so that each side's cache lines are finished while they are at hand. */
     enum { STRIP = 8 };

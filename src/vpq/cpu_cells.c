@@ -1,6 +1,8 @@
 /* Cells are the leaves of a k-d tree. Its cuts are rough, since they affect only speed. */
 #include "vpq/cpu_cells.h"
 
+#include "core/simd.h"
+
 #include <string.h>
 
 enum {
@@ -146,7 +148,7 @@ rafter_status vpq_cells_fill(struct cpu_cells *cells)
 }
 
 /* The processor does not foresee reads that are a row apart. */
-static void prefetch_point(const struct vpq_kmeans *kmeans, int64_t row, int64_t piece)
+INLINE void prefetch_point(const struct vpq_kmeans *kmeans, int64_t row, int64_t piece)
 {
     const struct vpq_sample *sample = &kmeans->sample;
     const int64_t first = piece * kmeans->len;

@@ -11,14 +11,14 @@ enum {
     VALUE_WORK = 32,
 };
 
-TYPED void add(int64_t len, const float *center, const float *codeword, float *restrict values)
+INLINE void add(int64_t len, const float *center, const float *codeword, float *restrict values)
 {
     for (int64_t i = 0; i < len; i++)
         values[i] = center[i] + codeword[i];
 }
 
-TYPED void add_codewords(int64_t len, const struct vpq_model *model, const void *row,
-                         const float *center, float *restrict values)
+INLINE void add_codewords(int64_t len, const struct vpq_model *model, const void *row,
+                          const float *center, float *restrict values)
 {
     struct code_reader reader = read_codes(row, model->pq_bits);
     const float *book = model->books;

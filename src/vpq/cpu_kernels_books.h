@@ -130,7 +130,7 @@ INLINE void mark_tile(int64_t len, const struct scaled_book *book, const float *
         grid.cols[c][0] = grid.cols[c][1] = splat(INFINITY);
     for (int64_t r = 0; r < height; r++) {
         vector row[POINT_VECTORS] = {splat(INFINITY), splat(INFINITY)};
-#pragma GCC unroll 1
+        ROLLED
         for (int64_t c = 0; c < GRID_COLS; c += TILE_CODEWORDS)
             score_tile(len, entries + (r * GRID_COLS + c) * (1 + len), values, grid.cols + c, row);
         grid.rows[r][0] = row[0];

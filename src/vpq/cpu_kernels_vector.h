@@ -1,39 +1,17 @@
-/* The vectors of the instruction set that is being compiled, and the few operations on them that C
- * has no operator for. */
+/* The few operations on vectors that C has no operator for. */
 #ifndef RAFTER_VPQ_CPU_KERNELS_VECTOR_H
 #define RAFTER_VPQ_CPU_KERNELS_VECTOR_H
 
-#include <stdint.h>
+#include "core/vector.h"
 
-#define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
-
-#if defined(__AVX512F__)
+#if defined(__SSE2__)
 #include <immintrin.h>
-enum { LANES = 16 };
-#elif defined(__AVX2__)
-#include <immintrin.h>
-enum { LANES = 8 };
-#elif defined(__SSE2__)
-#include <emmintrin.h>
-enum { LANES = 4 };
 #elif defined(__aarch64__)
 #include <arm_neon.h>
-enum { LANES = 4 };
-#else
-enum { LANES = 4 };
 #endif
-
-typedef float vector __attribute__((vector_size(LANES * sizeof(float)), aligned(4), may_alias));
-typedef int32_t vector_int __attribute__((vector_size(sizeof(vector)), aligned(4), may_alias));
 
 typedef float quad __attribute__((vector_size(4 * sizeof(float)), aligned(4), may_alias));
 typedef int32_t quad_int __attribute__((vector_size(sizeof(quad))));
-
-INLINE vector splat(float value)
-{
-    return value - (vector){0};
-}
 
 INLINE vector_int splat_int(int32_t value)
 {
@@ -52,8 +30,7 @@ INLINE vector lesser(vector a, vector b)
 #elif defined(__aarch64__)
     return vminnmq_f32(a, b);
 #else
-    const vector_int less = a < b;
-    return (vector)((less & (vector_int)a) | (~less & (vector_int)b));
+    return choose(a < b, a, b);
 #endif
 }
 
@@ -64,11 +41,6 @@ INLINE float least_lane(vector values)
     for (int lane = 1; lane < LANES; lane++)
         found = values[lane] < found ? values[lane] : found;
     return found;
-}
-
-INLINE vector magnitude(vector value)
-{
-    return (vector)((vector_int)value & INT32_MAX);
 }
 
 /* A bit for each lane. */

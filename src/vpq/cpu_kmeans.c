@@ -2,6 +2,7 @@
 #include "vpq/cpu.h"
 
 #include "core/alloc.h"
+#include "core/cache.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/cpu_cells.h"
@@ -116,12 +117,10 @@ static rafter_status label_sample(struct cpu_kmeans *run, const float *means)
                                              measure_labels, label_block});
 }
 
-static void prefetch_row(const struct vpq_sample *sample, int64_t row)
+INLINE void prefetch_row(const struct vpq_sample *sample, int64_t row)
 {
-    const char *values = (const char *)(sample->values + row * sample->pitch);
-    const int64_t bytes = min64(sample->dim * (int64_t)sizeof(float), MAX_PREFETCH_BYTES);
-    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(values + i);
+    prefetch_to_l1(sample->values + row * sample->pitch,
+                   min64(sample->dim * (int64_t)sizeof(float), MAX_PREFETCH_BYTES));
 }
 
 static void tally_share(void *context, int64_t share)
@@ -178,8 +177,8 @@ static void measure_coder(const void *context, struct arena *arena)
     lay_out_coder(context, arena);
 }
 
-TYPED void add_cell(int64_t len, const struct cpu_kmeans *run, int64_t piece, struct cell cell,
-                    const uint8_t *codes, struct tally tally)
+INLINE void add_cell(int64_t len, const struct cpu_kmeans *run, int64_t piece, struct cell cell,
+                     const uint8_t *codes, struct tally tally)
 {
     const int64_t pieces = run->kmeans->pieces;
     const float *means = run->books.values + book_of(&run->books, piece) * run->kmeans->means * len;

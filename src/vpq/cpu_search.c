@@ -5,6 +5,7 @@
  * scored in double. Scores here are least for the nearest, so inner products are negated. */
 #include "vpq/cpu.h"
 
+#include "core/cache.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/exact.h"
@@ -132,12 +133,9 @@ static float limit_of(const struct searcher *searcher, const struct shortlist *l
 }
 
 /* A list's groups lie anywhere. The processor follows the rest of a long one by itself. */
-static void prefetch_group(const struct cpu_state *state, uint32_t number)
+INLINE void prefetch_group(const struct cpu_state *state, uint32_t number)
 {
-    const char *group = (const char *)group_at(state, number);
-    const int64_t bytes = min64(group_bytes(state->model), MAX_PREFETCH_BYTES);
-    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(group + i);
+    prefetch_to_l1(group_at(state, number), min64(group_bytes(state->model), MAX_PREFETCH_BYTES));
 }
 
 static void scan_list(const struct searcher *searcher, const struct candidate *probe,

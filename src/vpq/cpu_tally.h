@@ -35,8 +35,8 @@ static inline void join(struct vpq_cluster *cluster, struct vpq_cluster more)
     cluster->error += more.error;
 }
 
-TYPED void add_point(int64_t len, struct tally tally, int64_t point, const float *values,
-                     const float *mean)
+INLINE void add_point(int64_t len, struct tally tally, int64_t point, const float *values,
+                      const float *mean)
 {
     double_pair squares = {0};
     int64_t i = 0;

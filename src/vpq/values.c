@@ -6,7 +6,7 @@
 #include <math.h>
 #include <stdatomic.h>
 
-TYPED float load_value(rafter_dtype dtype, const char *from)
+INLINE float load_value(rafter_dtype dtype, const char *from)
 {
     if (dtype == RAFTER_INT8)
         return *(const int8_t *)from;
@@ -15,8 +15,8 @@ TYPED float load_value(rafter_dtype dtype, const char *from)
     return load_float(dtype, from);
 }
 
-TYPED bool load_values(rafter_dtype dtype, const char *from, int64_t step, int64_t count,
-                       float *restrict values)
+INLINE bool load_values(rafter_dtype dtype, const char *from, int64_t step, int64_t count,
+                        float *restrict values)
 {
     /* Adding 1 to an exponent carries into the sign only if it is all ones. */
     uint32_t carries = 0;
@@ -27,8 +27,8 @@ TYPED bool load_values(rafter_dtype dtype, const char *from, int64_t step, int64
     return carries >> 31 == 0;
 }
 
-TYPED bool load_row(rafter_dtype dtype, int64_t bytes, const rafter_array *x, int64_t row,
-                    float *values)
+INLINE bool load_row(rafter_dtype dtype, int64_t bytes, const rafter_array *x, int64_t row,
+                     float *values)
 {
     const char *from = (const char *)x->data + row * x->strides[0] * bytes;
     /* With a constant step, the loop is vectorised. */
@@ -72,7 +72,7 @@ void vpq_normalise(float *values, int64_t dim)
         values[i] = (float)(values[i] * factor);
 }
 
-TYPED void pack_values(int64_t bytes, const char *from, int64_t stride, int64_t count, char *to)
+INLINE void pack_values(int64_t bytes, const char *from, int64_t stride, int64_t count, char *to)
 {
     for (int64_t i = 0; i < count; i++)
         memcpy(to + i * bytes, from + i * stride * bytes, (size_t)bytes);

@@ -1,9 +1,9 @@
-/* Moving rows at the speed of memory: asking for them early, and writing past the caches. */
-#ifndef RAFTER_INDEX_CPU_MEMORY_H
-#define RAFTER_INDEX_CPU_MEMORY_H
+/* Steering the CPU's caches: asking for memory early, and writing past them. */
+#ifndef RAFTER_CORE_CACHE_H
+#define RAFTER_CORE_CACHE_H
 
-#include "core/arith.h"
 #include "core/cpu.h"
+#include "core/simd.h"
 
 #include <string.h>
 
@@ -11,27 +11,17 @@
 #include <emmintrin.h>
 #endif
 
-enum {
-    /* Cache lines between a prefetch and its use: enough to cover a miss in the TLB too. */
-    LINES_AHEAD = 96,
-    /* Further into a row, the processor prefetches by itself. */
-    MAX_PREFETCH_BYTES = 512,
-};
-
-struct lookahead {
-    int64_t rows, bytes;
-};
-
-static inline struct lookahead lookahead_for(int64_t row_bytes)
+/* A function that only prefetches must be INLINE: GCC sees no effect in it, and drops its calls. */
+INLINE void prefetch_to_l1(const void *from, int64_t bytes)
 {
-    const int64_t bytes = min64(row_bytes, MAX_PREFETCH_BYTES);
-    return (struct lookahead){LINES_AHEAD / ceil_div(bytes, CACHE_LINE_BYTES), bytes};
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)from + i, 0, 3);
 }
 
-static inline void prefetch_row(const char *row, struct lookahead look)
+INLINE void prefetch_to_l2(const void *from, int64_t bytes)
 {
-    for (int64_t i = 0; i < look.bytes; i += CACHE_LINE_BYTES)
-        __builtin_prefetch(row + i, 0, 2);
+    for (int64_t i = 0; i < bytes; i += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)from + i, 0, 2);
 }
 
 /* An ordinary store first reads its line from memory, which is wasted on an output that will have
