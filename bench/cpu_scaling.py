@@ -68,10 +68,11 @@ def encode_job(scale: float) -> Works:
 
 
 def search_job(scale: float) -> Works:
-    x = torch.randn(round(40_000 * scale), DIM)
+    # Other centres or queries would scan another share of the rows, so every scale has the same.
+    torch.manual_seed(0)
     queries = torch.randn(QUERIES, DIM)
-    quantiser = train(x[:SAMPLE_ROWS], SEARCH_CENTERS)
-    quantiser.add(x)
+    quantiser = train(torch.randn(SAMPLE_ROWS, DIM), SEARCH_CENTERS)
+    quantiser.add(torch.randn(round(40_000 * scale), DIM))
     return {"rafter": lambda: quantiser.search(queries, 10, 16)}
 
 
