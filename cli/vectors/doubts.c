@@ -7,6 +7,7 @@
 enum {
     /* With fewer rows, whole numbers in a column say too little. */
     ROWS_TO_JUDGE = 3,
+    COLUMNS_TO_JUDGE = 3,
     /* A column of data rises throughout this many rows once in 40320 files. */
     ROWS_TO_JUDGE_ORDER = 8
 };
@@ -34,12 +35,29 @@ static struct column survey_column(const struct shard *shard, int64_t place)
     return column;
 }
 
-static bool has_fractions(const struct shard *shard)
+static bool rows_have_fractions(const struct shard *shard, int64_t first, int64_t count)
 {
-    for (int64_t i = 0; i < shard->rows * shard->dim; i++)
+    for (int64_t i = first * shard->dim; i < (first + count) * shard->dim; i++)
         if (shard->values[i] != truncf(shard->values[i]))
             return true;
     return false;
+}
+
+static bool has_fractions(const struct shard *shard)
+{
+    return rows_have_fractions(shard, 0, shard->rows);
+}
+
+/* Years or wavelengths may name the columns: whole numbers that rise, as no other row has. */
+static bool first_row_may_be_names(const struct shard *shard)
+{
+    bool may = shard->rows >= ROWS_TO_JUDGE && shard->dim >= COLUMNS_TO_JUDGE &&
+               !rows_have_fractions(shard, 0, 1);
+    for (int64_t i = 1; may && i < shard->dim; i++)
+        may = shard->values[i] > shard->values[i - 1];
+    for (int64_t row = 1; may && row < shard->rows; row++)
+        may = rows_have_fractions(shard, row, 1);
+    return may;
 }
 
 static void drop_first_column(struct shard *shard)
@@ -77,26 +95,72 @@ static bool settle_first_column(const struct source *source, const struct table 
     return true;
 }
 
-bool settle_doubts(const struct source *source, const struct table *table, char separator)
+/* Semicolons go with decimal commas, and so with points between thousands. */
+static bool settle_marks(const struct source *source, const struct table *table, char separator)
 {
-    struct shard *shard = source->shard;
-    if (table->claimed_dim && table->claimed_rows != shard->rows)
-        return REFUSE(source, "the header claims %" PRId64 " rows, but the file has %" PRId64,
-                      table->claimed_rows, shard->rows);
     if (table->has_comma && table->has_point)
         return REFUSE(source, "has both commas and points in its numbers; save it with decimal "
                               "points and no thousands separators");
-    if (table->has_comma && !table->has_sure_comma && separator != ';')
+    if (table->has_comma && !table->has_sure_mark && separator != ';')
         return REFUSE(source, "the commas in its numbers may mark decimals or thousands; save it "
                               "with decimal points and no thousands separators");
+    if (table->has_point && !table->has_sure_mark && separator == ';')
+        return REFUSE(source, "the points in its numbers may mark decimals or thousands; save it "
+                              "with commas between values and no thousands separators");
     if (table->has_comma)
-        add_note(shard, "read commas as decimal marks");
+        add_note(source->shard, "read commas as decimal marks");
+    return true;
+}
+
+/* To within a spreadsheet's rounding. */
+static bool last_row_is_total(const struct shard *shard)
+{
+    const float *last = shard->values + (shard->rows - 1) * shard->dim;
+    int64_t matches = 0;
+    for (int64_t i = 0; i < shard->dim; i++) {
+        double sum = 0;
+        for (int64_t row = 0; row < shard->rows - 1; row++)
+            sum += shard->values[row * shard->dim + i];
+        if (fabs(sum - last[i]) > 1e-3 * fabsf(last[i]))
+            return false;
+        matches += last[i] != 0;
+    }
+    return matches >= 2 && shard->rows > ROWS_TO_JUDGE;
+}
+
+static bool settle_rows(const struct source *source, const struct table *table)
+{
+    const struct shard *shard = source->shard;
+    if (table->claimed_dim)
+        return table->claimed_rows == shard->rows ||
+               REFUSE(source, "the header claims %" PRId64 " rows, but the file has %" PRId64,
+                      table->claimed_rows, shard->rows);
     if (table->header_counts && !has_fractions(shard))
         return REFUSE(source, "the line that counts 0, 1 and so on may be a header or a row; "
                               "replace it with column names, or put those above it");
+    if (!table->header_fields && first_row_may_be_names(shard))
+        return REFUSE(source,
+                      "line %" PRId64 ", of whole numbers that rise, may be a header or a row; "
+                      "replace it with column names, or put those above it",
+                      table->first_line);
+    if (table->labelled && last_row_is_total(shard))
+        return REFUSE(source,
+                      "line %" PRId64 " is the total of the rows above it; remove it, or move it "
+                      "up if it is a vector",
+                      table->last_line);
+    return true;
+}
+
+bool settle_doubts(const struct source *source, const struct table *table, char separator)
+{
+    struct shard *shard = source->shard;
+    if (!settle_marks(source, table, separator) || !settle_rows(source, table))
+        return false;
     if (table->labels_guessed && table->numeric_labels > shard->rows / 2)
-        return REFUSE(source, "the first column starts with a word but is mostly numbers; correct "
-                              "it, or add a header line that names it \"id\"");
+        return REFUSE(source,
+                      "the first column has words from line %" PRId64 " but is mostly numbers; "
+                      "correct them, or add a header line that names it \"id\"",
+                      table->first_line);
     if (!table->labelled && !settle_first_column(source, table))
         return false;
     if (shard->rows >= ROWS_TO_JUDGE_ORDER && survey_column(shard, shard->dim - 1).counts)

@@ -82,7 +82,6 @@ void split_fields(struct lines *lines)
 {
     const char stops[] = {lines->separator, lines->separator == ' ' ? '\t' : '\0', '\0'};
     lines->count = 0;
-    /* A separator that ends the line starts no field. */
     for (const char *at = skip_padding(lines, lines->text); *at && lines->count < MAX_FIELDS;) {
         const char *quote = closing_quote(lines, at);
         const char *end = quote ? quote : at;
@@ -90,4 +89,8 @@ void split_fields(struct lines *lines)
         add_field(lines, quote ? at + 1 : at, quote ? quote : end);
         at = *end ? skip_padding(lines, end + 1) : end;
     }
+    /* A spreadsheet pads each line to the width of the widest. */
+    while (lines->count > 0 && lines->count < MAX_FIELDS &&
+           lines->fields[lines->count - 1].length == 0)
+        lines->count--;
 }

@@ -50,13 +50,10 @@ static bool is_word(const struct field *field)
 
 static bool is_all_words(const struct lines *lines)
 {
-    bool any = false;
-    for (int i = 0; i < lines->count; i++) {
+    for (int i = 0; i < lines->count; i++)
         if (lines->fields[i].is_number)
             return false;
-        any |= lines->fields[i].length > 0;
-    }
-    return any;
+    return true;
 }
 
 /* A "#" with only numbers after it is a word and its vector. */
@@ -111,7 +108,7 @@ static bool read_word2vec_counts(struct lines *lines, struct table *table)
 static bool skip_headers(struct lines *lines, struct table *table)
 {
     int64_t skipped = 0;
-    for (bool last = false; !last && lines->length > 0; skipped++) {
+    for (bool last = false; !last && lines->count > 0; skipped++) {
         last = is_numbered_header(lines, table);
         if (!last && !is_all_words(lines) && !is_comment(lines))
             break;
@@ -138,7 +135,7 @@ static bool peek_for_words(struct lines *lines, bool *mostly_words)
 {
     const int64_t first = lines->number;
     int balance = 0;
-    for (int row = 0; row < ROWS_TO_PEEK && lines->length > 0; row++) {
+    for (int row = 0; row < ROWS_TO_PEEK && lines->count > 0; row++) {
         balance += is_word(&lines->fields[0]) ? 1 : -1;
         if (!lines_next(lines))
             return false;
@@ -156,9 +153,10 @@ bool read_heading(struct lines *lines, struct table *table)
     if (!lines_next(lines) || !read_word2vec_counts(lines, table) ||
         (table->claimed_dim == 0 && !skip_headers(lines, table)))
         return false;
-    if (lines->length == 0)
+    if (lines->count == 0)
         return REFUSE(source, "has no rows of numbers");
 
+    table->first_line = lines->number;
     bool starts_with_word = is_word(&lines->fields[0]);
     if (!starts_with_word && !peek_for_words(lines, &starts_with_word))
         return false;

@@ -6,7 +6,7 @@
 
 enum {
     MAX_LINE_BYTES = 64 * VECTORS_MAX_DIM,
-    SAMPLE_LINE = 3 /* The first that is past a title and a header. */
+    VOTING_LINES = 16 /* Enough for the rows to outvote a title and a header. */
 };
 
 static bool refill(struct lines *lines)
@@ -22,7 +22,7 @@ static bool refill(struct lines *lines)
 
 bool lines_restart(struct lines *lines)
 {
-    lines->offset = lines->number = 0;
+    lines->offset = lines->number = lines->empty_rows = 0;
     lines->last_byte = '\0';
     if (!refill(lines))
         return false;
@@ -64,23 +64,13 @@ static bool read_line(struct lines *lines)
     return true;
 }
 
-static bool read_filled_line(struct lines *lines)
-{
-    do {
-        if (!read_line(lines))
-            return false;
-        if (lines->text[strspn(lines->text, " \t")] != '\0')
-            return true;
-    } while (!at_end(lines));
-    lines->length = 0;
-    return true;
-}
-
 /* The first field may be a label, so it does not count. An empty field does, so that a gap between
  * tabs is reported and not closed up. */
 static int splitting_score(struct lines *lines)
 {
     split_fields(lines);
+    if (lines->count < 2)
+        return 0;
     /* A tab after a comma is only padding. */
     const struct field *first = &lines->fields[0];
     if (lines->separator == '\t' && first->length > 1 && first->text[first->length - 1] == ',' &&
@@ -93,38 +83,54 @@ static int splitting_score(struct lines *lines)
 }
 
 /* In this order, as decimal commas may lie between tabs or semicolons, and spaces around any. */
-static void choose_separator(struct lines *lines)
+static const char separators[] = "\t;, ";
+
+/* Returns a place in separators, or -1 if none of them gives numbers. */
+static int best_separator(struct lines *lines)
 {
-    char best = ',';
+    int best = -1;
     int best_score = 0;
-    for (const char *candidate = "\t;, "; *candidate && best_score < 2; candidate++) {
-        lines->separator = *candidate;
+    for (int i = 0; separators[i] && best_score < 2; i++) {
+        lines->separator = separators[i];
         const int score = splitting_score(lines);
         if (score > best_score) {
-            best = *candidate;
+            best = i;
             best_score = score;
         }
     }
-    lines->separator = best;
+    return best;
+}
+
+/* A later line breaks a tie, since it is likelier to be a row. */
+static bool choose_separator(struct lines *lines)
+{
+    int votes[sizeof separators] = {0};
+    int most = 0;
+    char chosen = ',';
+    for (int voters = 0; voters < VOTING_LINES && !at_end(lines);) {
+        if (!read_line(lines))
+            return false;
+        const int best = best_separator(lines);
+        voters += best >= 0;
+        if (best >= 0 && ++votes[best] >= most) {
+            most = votes[best];
+            chosen = separators[best];
+        }
+    }
+    lines->separator = chosen;
+    return true;
 }
 
 bool lines_open(struct lines *lines, const struct source *source)
 {
-    *lines = (struct lines){.source = source, .separator = ','};
+    const int64_t bytes = source->shard->file_bytes;
+    *lines = (struct lines){.source = source};
     lines->c_locale = newlocale(LC_ALL_MASK, "C", NULL);
-    lines->text = malloc(MAX_LINE_BYTES + 1);
-    lines->fields = malloc(MAX_FIELDS * sizeof *lines->fields);
+    lines->text = malloc((size_t)least(bytes, MAX_LINE_BYTES) + 1);
+    lines->fields = malloc((size_t)least(bytes, MAX_FIELDS) * sizeof *lines->fields);
     if (!lines->c_locale || !lines->text || !lines->fields)
         return REFUSE(source, "out of memory");
-    if (!lines_restart(lines))
-        return false;
-    for (int i = 0; i < SAMPLE_LINE; i++) {
-        if (!read_filled_line(lines))
-            return false;
-        if (lines->length > 0)
-            choose_separator(lines);
-    }
-    return lines_restart(lines);
+    return lines_restart(lines) && choose_separator(lines) && lines_restart(lines);
 }
 
 void lines_close(struct lines *lines)
@@ -137,8 +143,12 @@ void lines_close(struct lines *lines)
 
 bool lines_next(struct lines *lines)
 {
-    if (!read_filled_line(lines))
-        return false;
-    split_fields(lines);
+    for (lines->count = 0; lines->count == 0 && !at_end(lines);) {
+        if (!read_line(lines))
+            return false;
+        split_fields(lines);
+        lines->empty_rows +=
+            lines->count == 0 && lines->separator != ' ' && strchr(lines->text, lines->separator);
+    }
     return true;
 }

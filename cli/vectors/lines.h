@@ -20,9 +20,10 @@ struct lines {
     int64_t number; /* Of the current line, from 1. */
     char separator; /* A space stands for any run of spaces and tabs. */
     struct field *fields;
-    int count; /* Of fields. */
+    int count;          /* Of fields. 0 at the end of the file. */
+    int64_t empty_rows; /* Lines so far that had only separators. */
     char *text;
-    int length; /* 0 at the end of the file. */
+    int length;
     int64_t offset, filled, used;
     char last_byte;
     char block[1 << 14];
@@ -35,10 +36,11 @@ void lines_close(struct lines *lines);
 /* Goes back to before the first line. */
 bool lines_restart(struct lines *lines);
 
-/* Moves to the next line that is not blank, and splits it. */
+/* Moves to the next line that is not blank or only separators, and splits it. */
 bool lines_next(struct lines *lines);
 
-/* Sets the fields. Stops after MAX_FIELDS, which is more than any row may have. */
+/* Sets the fields, up to the last that is not empty. Stops after MAX_FIELDS, which is more than any
+ * row may have. */
 void split_fields(struct lines *lines);
 
 enum { MAX_FIELDS = VECTORS_MAX_DIM + 2 };

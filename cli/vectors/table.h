@@ -17,9 +17,10 @@ struct table {
     bool labelled;       /* The first column is not part of the vectors. */
     bool labels_guessed; /* Only because the first rows start with words. */
     int64_t numeric_labels;
+    int64_t first_line, last_line; /* Of the rows. */
 
     bool has_point, has_comma;
-    bool has_sure_comma; /* One that cannot be separating thousands. */
+    bool has_sure_mark; /* A point or a comma that cannot be separating thousands. */
 };
 
 /* Passes the lines above the first row, and decides from them and from the first rows whether the

@@ -24,13 +24,14 @@ static bool make_room(const struct source *source, struct table *table)
     return true;
 }
 
-/* As in 12,345. */
+/* As in 12,345 or 12.345. */
 static bool may_group_thousands(const struct field *field)
 {
     const char *digits = field->text + strspn(field->text, "+-");
     const size_t before = strspn(digits, "0123456789");
     return before >= 1 && before <= 3 && digits[0] != '0' &&
-           digits + before + 4 == field->text + field->length;
+           digits + before + 4 == field->text + field->length &&
+           strspn(digits + before + 1, "0123456789") == 3;
 }
 
 static bool take_value(const struct lines *lines, struct table *table, int place, float *to)
@@ -47,7 +48,8 @@ static bool take_value(const struct lines *lines, struct table *table, int place
             field->is_number && isinf(field->value) ? "too large for float32" : "not a number");
     table->has_point |= field->has_point;
     table->has_comma |= field->has_comma;
-    table->has_sure_comma |= field->has_comma && !may_group_thousands(field);
+    if (!table->has_sure_mark && (field->has_point || field->has_comma))
+        table->has_sure_mark = !may_group_thousands(field);
     *to = field->value;
     return true;
 }
@@ -80,6 +82,7 @@ static bool take_row(const struct lines *lines, struct table *table)
     for (int i = first; i < lines->count; i++)
         if (!take_value(lines, table, i, &row[i - first]))
             return false;
+    table->last_line = lines->number;
     table->numeric_labels += table->labelled && lines->fields[0].is_number;
     return true;
 }
@@ -90,8 +93,11 @@ bool describe_text(const struct source *source)
     struct table table = {0};
     source->shard->layout = LAYOUT_MEMORY;
     bool ok = lines_open(&lines, source) && read_heading(&lines, &table);
-    while (ok && lines.length > 0)
+    while (ok && lines.count > 0)
         ok = take_row(&lines, &table) && lines_next(&lines);
+    if (lines.empty_rows > 0)
+        add_note(source->shard, "skipped %" PRId64 " empty row%s", lines.empty_rows,
+                 lines.empty_rows == 1 ? "" : "s");
     ok = ok && settle_doubts(source, &table, lines.separator);
     lines_close(&lines);
     return ok;

@@ -43,8 +43,15 @@ static const char *const dialects[][2] = {
     {"0.5\t-2\n3\t4.25\n1e3\t6\n", ""},
     {"  0.5  -2\n3 4.25 \n1e3 6\n", ""},
     {"0,5;-2\n3;4,25\n1000;6\n", "decimal marks"},
+    {"0.500;-2.000\n3.000;4.250\n1000.000;6.000\n", ""},
     {"\"0,5\",-2\n3,\"4,25\"\n1000,6\n", "decimal marks"},
     {"My vectors 2\n\nx,y\n0.5,-2\n3,4.25\n1e3,6\n", "2 header lines"},
+    {"My vectors\nSaved on 3 May\nBy hand\nx;y\n0,5;-2\n3;4,25\n1000;6\n", "4 header lines"},
+    {"My vectors\nRun, 7\n\nx\ty\n0.5\t-2\n3\t4.25\n1e3\t6\n", "3 header lines"},
+    {"sep=;\r\n\"x\";\"y\"\r\n\"0,5\";\"-2\"\r\n3;4,25\r\n1,0E+03;6\r\n", "2 header lines"},
+    {"My vectors,,,\n0.5,-2,,\n3,4.25,,\n1e3,6,,\n", "1 header line"},
+    {"My vectors;\n;\nx;y\n0,5;-2\n;\n3;4,25\n1000;6\n;\n", "3 empty rows"},
+    {"0.5\t-2\n\t\n3\t4.25\n1e3\t6\n", "1 empty row"},
     {"# x y\n0.5 -2\n3 4.25\n1e3 6\n", "1 header line"},
     {"# 3 rows of 2 values\n0.5 -2\n3 4.25\n1e3 6\n", "1 header line"},
     {"# 0.5 -2\nb 3 4.25\nc 1e3 6\n", "first column"},
@@ -94,6 +101,8 @@ TEST(values_that_resemble_headers_or_ids_are_kept)
     expect_rows("CENTROID,y\n0,1\n1,.5\n2,3\n", "kept the first", 3, 2,
                 (float[]){0, 1, 1, 0.5F, 2, 3});
     expect_rows("age,f0\n7,1\n1,.5\n2,3\n", "kept the first", 3, 2, (float[]){7, 1, 1, 0.5F, 2, 3});
+    expect_rows("a,b,c\n1,2,3\n.5,2,1\n.5,0,3\n", "1 header line", 3, 3,
+                (float[]){1, 2, 3, 0.5F, 2, 1, 0.5F, 0, 3});
     expect_rows("1.5,2\n", "", 1, 2, (float[]){1.5F, 2});
     expect_rows("1\n2\n3\n", "", 3, 1, (float[]){1, 2, 3});
 }
@@ -117,13 +126,18 @@ TEST(bad_or_ambiguous_text_is_refused_with_the_cause)
         {"1,x\n3,4\n", "line 1 has \"x\""},
         {"1,2\n0x10,4\n", "not a number"},
         {"1\t\t2\n3\t\t4\n", "line 1 has no value in field 2"},
-        {"1.5x,2\n3.5,4\n5.5,6\n", "mostly numbers"},
+        {"1.5x,2\n3.5,4\n5.5,6\n", "words from line 1 but is mostly numbers"},
         {"70,0.5\n5,3\n9,1\n", "may be ids or values"},
         {"9000000001,0.5\n9000000002,3\n9000000003,1\n", "may be ids or values"},
         {"1,7\n2,3\n3,9\n", "may be ids or values"},
         {"1,5\n3,4\n4,7\n9,7\n15,0\n16,2\n27,8\n80,1\n", "may be ids or values"},
         {"0,1,2\n9,4,7\n", "may be a header or a row"},
+        {"400,410,420\n.5,2,1\n.1,0,3\n", "may be a header or a row"},
+        {"town,2019,2020,2021\na,.5,2,1\nb,.1,0,3\n", "may be a header or a row"},
+        {"1,2,3\n4,,\n", "line 2 has 1 values"},
         {"1,234\t5\n6\t7,000\n", "decimals or thousands"},
+        {"3.934;512\n17;1.200\n", "points in its numbers may mark decimals or thousands"},
+        {"id,x,y\n7,1.5,2\n8,3,-4\n9,1,1\nTotal,5.5,-1\n", "line 5 is the total of the rows"},
         {"1,5;2.000\n", "both commas and points"},
         {"a,b,c\n1,2\n", "the header has 3"},
         {"3 2\na 1 2\nb 3 4\n", "claims 3 rows, but the file has 2"},
