@@ -1,5 +1,6 @@
 #include "flags.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -59,6 +60,12 @@ static const struct flag *find_flag(const struct flag *flags, int count, const c
     return NULL;
 }
 
+/* A negative number is a value. */
+static bool is_flag(const char *word)
+{
+    return word[0] == '-' && !isdigit((unsigned char)word[1]);
+}
+
 int parse_flags(int argc, char **argv, const struct flag *flags, int flag_count,
                 struct arguments *arguments)
 {
@@ -77,7 +84,7 @@ int parse_flags(int argc, char **argv, const struct flag *flags, int flag_count,
             return FAIL(EXIT_USAGE, "%s takes no value", flag->name);
         else if (flag->present)
             *flag->present = true;
-        else if (!attached && (i + 1 == argc || strncmp(argv[i + 1], "--", 2) == 0))
+        else if (!attached && (i + 1 == argc || is_flag(argv[i + 1])))
             return FAIL(EXIT_USAGE, "%s needs a value", flag->name);
         else
             TRY(read_value(flag, attached ? attached + 1 : argv[++i]));

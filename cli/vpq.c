@@ -76,6 +76,11 @@ static int vpq_info_command(int argc, char **argv)
 static int export(struct store *store, const char *path, const char *faiss)
 {
     TRY(check_distinct(faiss, &path, 1));
+    /* Left without its name, as in "--faiss *.vpq", the flag would take another file for it. */
+    if (vectors_known_extension(faiss) || has_extension(faiss, ".vpq"))
+        return FAIL(EXIT_USAGE,
+                    "--faiss is \"%s\", which names a .vpq file or a file of vectors: use .faiss",
+                    faiss);
     TRY(check_writable(faiss));
     TRY(store_load(store, "cpu", path));
     progress_begin("exporting", 0);

@@ -26,7 +26,8 @@ void store_close(struct store *store);
 /* Copies encoded rows to the host. */
 int store_read(const struct store *store, int64_t first, int64_t count, void *codes);
 
-/* From the host to the host. */
+/* These go from the host to the host. */
+int store_encode(const struct store *store, float *values, int64_t count, void *codes);
 int store_decode(const struct store *store, void *codes, int64_t count, float *values);
 
 extern const char *const metric_names[3];
@@ -48,6 +49,10 @@ struct coding_error {
 
 /* Compares the stored rows, or a sample of them, with the vectors that they came from. */
 int measure_error(const struct store *store, struct input *base, struct coding_error *error);
+
+/* Sets whether these stored rows, by a sample of them, came from the same rows of base. */
+int match_rows(const struct store *store, struct input *base, int64_t first, int64_t count,
+               bool *match);
 
 int print_vpq_usage(void);
 

@@ -6,6 +6,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#define REFINE_ADVICE                                                                              \
+    "after one --refine, name every file that it was built from, in the same order"
+
 /* Of a batch. A CPU takes fewer, so that its progress shows. */
 enum { GPU_QUERIES = 16384, CPU_QUERIES = 1024 };
 
@@ -42,15 +45,31 @@ static int check_dim(const struct search *job, const struct input *input)
                 input->name, input->dim, job->path, job->store.info.dim);
 }
 
+/* A candidate is scored by the row at its position, so files in another order would mislead. */
+static int check_order(struct search *job)
+{
+    int64_t first = 0;
+    for (int file = 0; file < job->base_count; file++) {
+        const int64_t rows = vectors_file_rows(job->base.set, file);
+        bool match = false;
+        TRY(match_rows(&job->store, &job->base, first, rows, &match));
+        if (!match)
+            return FAIL(EXIT_FAILED,
+                        "%s: does not match rows %" PRId64 " to %" PRId64 " of %s: " REFINE_ADVICE,
+                        job->base_paths[file], first, first + rows - 1, job->path);
+        first += rows;
+    }
+    return EXIT_OK;
+}
+
 static int open_base(struct search *job)
 {
     TRY(input_open(&job->base, job->base_paths, job->base_count));
     TRY(check_dim(job, &job->base));
     if (job->base.rows == job->store.info.rows)
-        return EXIT_OK;
+        return check_order(job);
     return FAIL(EXIT_FAILED,
-                "%s: --refine has %" PRId64 " rows in all, but %s has %" PRId64
-                ": after one --refine, name every file that it was built from, in the same order",
+                "%s: --refine has %" PRId64 " rows in all, but %s has %" PRId64 ": " REFINE_ADVICE,
                 job->base.name, job->base.rows, job->path, job->store.info.rows);
 }
 

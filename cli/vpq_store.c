@@ -35,6 +35,14 @@ int store_read(const struct store *store, int64_t first, int64_t count, void *co
     return checked(rafter_vpq_read(store->device.queue, store->vpq, &args));
 }
 
+int store_encode(const struct store *store, float *values, int64_t count, void *codes)
+{
+    const rafter_array from = host_matrix(values, RAFTER_FLOAT32, count, store->info.dim);
+    const rafter_array to = host_matrix(codes, RAFTER_UINT8, count, store->info.row_bytes);
+    const rafter_vpq_encode_args args = {sizeof args, &from, .codes = &to};
+    return checked(rafter_vpq_encode(store->device.queue, store->vpq, &args));
+}
+
 int store_decode(const struct store *store, void *codes, int64_t count, float *values)
 {
     const rafter_array from = host_matrix(codes, RAFTER_UINT8, count, store->info.row_bytes);

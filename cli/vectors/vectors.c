@@ -158,6 +158,11 @@ struct vectors_shape vectors_shape(const struct vectors *set)
     return set->shape;
 }
 
+int64_t vectors_file_rows(const struct vectors *set, int64_t file)
+{
+    return set->shards[file].rows;
+}
+
 const char *vectors_note(const struct vectors *set, int64_t file)
 {
     return set->shards[file].note;

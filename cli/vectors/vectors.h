@@ -32,6 +32,8 @@ struct vectors *vectors_open(const char *const *paths, int64_t count,
 
 struct vectors_shape vectors_shape(const struct vectors *set);
 
+int64_t vectors_file_rows(const struct vectors *set, int64_t file);
+
 /* What was skipped or assumed in one of the files, which the user should be told. May be "". */
 const char *vectors_note(const struct vectors *set, int64_t file);
 
