@@ -14,7 +14,7 @@
 #endif
 
 /* Rows are short, and would waste more of a wider vector than it gains. */
-enum { VECTOR_BYTES = SIMD_BYTES < 32 ? SIMD_BYTES : 32 };
+enum { VECTOR_BYTES = SIMD_BYTES == 16 ? 16 : 32 };
 enum { LANES = VECTOR_BYTES / sizeof(real) };
 
 typedef real vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(real)), may_alias));
