@@ -75,12 +75,8 @@ rafter_status nufft_check_create(const rafter_nufft_create_args *args,
 
 rafter_status nufft_check_queue(const rafter_queue *queue, const rafter_nufft *plan)
 {
-    REQUIRE(queue);
     REQUIRE(plan);
-    if (queue->device != plan->device)
-        return REFUSE("the queue is of %s, but the plan is on %s: use a queue of that device",
-                      device_text(queue->device).chars, device_text(plan->device).chars);
-    return RAFTER_OK;
+    return queue_check_device(queue, plan->device, "plan");
 }
 
 static rafter_status check_place(const rafter_array *array, struct array_name name, int device)

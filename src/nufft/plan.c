@@ -12,12 +12,12 @@
 
 void nufft_lock_to_read(const rafter_nufft *plan)
 {
-    pthread_rwlock_rdlock((pthread_rwlock_t *)&plan->lock);
+    lock_to_read((struct lock *)&plan->lock);
 }
 
 void nufft_unlock(const rafter_nufft *plan)
 {
-    pthread_rwlock_unlock((pthread_rwlock_t *)&plan->lock);
+    lock_release((struct lock *)&plan->lock);
 }
 
 /* Closes a setting, but for what it shares with the one that is kept. */
@@ -72,18 +72,6 @@ static rafter_status guess_setting(const struct nufft_problem *problem,
     return take_grid(&(struct nufft_setting){0}, &design, setting);
 }
 
-static void init_lock(pthread_rwlock_t *lock)
-{
-    /* Otherwise executions that overlap would keep new points waiting for ever. */
-    pthread_rwlockattr_t writers_first;
-    pthread_rwlockattr_init(&writers_first);
-#ifdef __GLIBC__
-    pthread_rwlockattr_setkind_np(&writers_first, PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP);
-#endif
-    pthread_rwlock_init(lock, &writers_first);
-    pthread_rwlockattr_destroy(&writers_first);
-}
-
 rafter_status nufft_create_forced(const rafter_queue *queue, const rafter_nufft_create_args *args,
                                   struct nufft_forced forced, rafter_nufft **plan)
 {
@@ -106,9 +94,11 @@ rafter_status nufft_create_forced(const rafter_queue *queue, const rafter_nufft_
         free(setting.grid);
         return RAFTER_ERROR_MEMORY;
     }
-    *made = (rafter_nufft){
-        .device = queue->device, .backend = backend, .problem = problem, .setting = setting};
-    init_lock(&made->lock);
+    *made = (rafter_nufft){.device = queue->device,
+                           .backend = backend,
+                           .problem = problem,
+                           .lock = LOCK_INITIALIZER,
+                           .setting = setting};
     *plan = made;
     return RAFTER_OK;
 }
@@ -124,7 +114,7 @@ void rafter_nufft_destroy(rafter_nufft *plan)
     if (!plan)
         return;
     close_setting(plan->backend, &plan->setting, &(struct nufft_setting){0});
-    pthread_rwlock_destroy(&plan->lock);
+    lock_destroy(&plan->lock);
     free(plan);
 }
 
@@ -221,7 +211,7 @@ rafter_status rafter_nufft_set_points(const rafter_queue *queue, rafter_nufft *p
 
     struct nufft_setting next = {.n_points = points.coordinates.count,
                                  .n_targets = targets.coordinates.count};
-    pthread_rwlock_wrlock(&plan->lock);
+    lock_to_write(&plan->lock);
     const rafter_status status = open_setting(queue, plan, &points, &targets, &next);
     if (status == RAFTER_OK) {
         close_setting(plan->backend, &plan->setting, &next);

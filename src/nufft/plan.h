@@ -2,9 +2,8 @@
 #ifndef RAFTER_NUFFT_PLAN_H
 #define RAFTER_NUFFT_PLAN_H
 
+#include "core/lock.h"
 #include "nufft/design.h"
-
-#include <pthread.h>
 
 /* What setting points replaces. */
 struct nufft_setting {
@@ -20,7 +19,7 @@ struct rafter_nufft {
     int device;
     const struct nufft_backend *backend;
     struct nufft_problem problem;
-    pthread_rwlock_t lock; /* On the setting. */
+    struct lock lock; /* On the setting. */
     struct nufft_setting setting;
 };
 

@@ -1,6 +1,7 @@
 #include "queue/queue.h"
 
 #include "core/alloc.h"
+#include "core/array.h"
 #include "core/error.h"
 #include "core/threads.h"
 
@@ -47,6 +48,15 @@ void rafter_queue_destroy(rafter_queue *queue)
     if (queue)
         gpu_free(&queue->stream, GPU_PINNED_MEMORY, queue->faults);
     free(queue);
+}
+
+rafter_status queue_check_device(const rafter_queue *queue, int device, const char *noun)
+{
+    REQUIRE(queue);
+    if (queue->device != device)
+        return REFUSE("the queue is of %s, but the %s is on %s: use a queue of that device",
+                      device_text(queue->device).chars, noun, device_text(device).chars);
+    return RAFTER_OK;
 }
 
 rafter_status rafter_queue_wait(const rafter_queue *queue)

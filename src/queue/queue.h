@@ -18,6 +18,10 @@ static inline bool queue_is_gpu(const rafter_queue *queue)
     return queue->device != RAFTER_CPU;
 }
 
+/* Refuses a queue of another device than that of an object, which the message calls by this noun.
+ */
+rafter_status queue_check_device(const rafter_queue *queue, int device, const char *noun);
+
 /* Every part of a scratch buffer starts on a multiple of this: a sector of GPU memory. */
 enum { SCRATCH_ALIGNMENT = 32 };
 

@@ -2,7 +2,6 @@
 #include "vpq/object.h"
 
 #include "core/alloc.h"
-#include "core/array.h"
 #include "core/error.h"
 
 #include <errno.h>
@@ -21,8 +20,7 @@ static void publish(struct vpq_store *store)
 
 static void release(rafter_vpq *vpq)
 {
-    pthread_mutex_destroy(&vpq->store->gate);
-    pthread_rwlock_destroy(&vpq->store->lock);
+    lock_destroy(&vpq->store->lock);
     vpq_rows_free(&vpq->store->rows);
     vpq_model_free(&vpq->model);
     free(vpq);
@@ -42,8 +40,7 @@ rafter_status vpq_open(const rafter_queue *queue, struct vpq_model *model, struc
     }
     *made = (struct allocation){
         .vpq = {queue->device, *model, vpq_backend_of(queue), NULL, &made->store},
-        .store = {
-            .gate = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_RWLOCK_INITIALIZER, .rows = *rows}};
+        .store = {.lock = LOCK_INITIALIZER, .rows = *rows}};
     publish(&made->store);
     const rafter_status status = made->vpq.backend->open(queue, &made->vpq.model, &made->vpq.state);
     if (status == RAFTER_OK)
@@ -63,27 +60,19 @@ void rafter_vpq_destroy(rafter_vpq *vpq)
 
 rafter_status vpq_check_queue(const rafter_queue *queue, const rafter_vpq *vpq)
 {
-    REQUIRE(queue);
     REQUIRE(vpq);
-    if (queue->device != vpq->device)
-        return REFUSE("the queue is of %s, but the quantiser is on %s: use a queue of that device",
-                      device_text(queue->device).chars, device_text(vpq->device).chars);
-    return RAFTER_OK;
+    return queue_check_device(queue, vpq->device, "quantiser");
 }
 
 const struct vpq_rows *vpq_lock_to_read(const rafter_vpq *vpq)
 {
-    pthread_mutex_lock(&vpq->store->gate);
-    pthread_rwlock_rdlock(&vpq->store->lock);
-    pthread_mutex_unlock(&vpq->store->gate);
+    lock_to_read(&vpq->store->lock);
     return &vpq->store->rows;
 }
 
 struct vpq_rows *vpq_lock_to_add(rafter_vpq *vpq)
 {
-    pthread_mutex_lock(&vpq->store->gate);
-    pthread_rwlock_wrlock(&vpq->store->lock);
-    pthread_mutex_unlock(&vpq->store->gate);
+    lock_to_write(&vpq->store->lock);
     return &vpq->store->rows;
 }
 
@@ -92,19 +81,19 @@ rafter_status vpq_lock_to_search(const rafter_queue *queue, const rafter_vpq *vp
     struct vpq_store *store = vpq->store;
     rafter_status status = RAFTER_OK;
     /* Behind the gate, no row can be added between one kind of lock and the next. */
-    pthread_mutex_lock(&store->gate);
-    pthread_rwlock_rdlock(&store->lock);
+    pthread_mutex_lock(&store->lock.gate);
+    pthread_rwlock_rdlock(&store->lock.turns);
     if (store->listed < store->rows.count) {
-        pthread_rwlock_unlock(&store->lock);
-        pthread_rwlock_wrlock(&store->lock);
+        pthread_rwlock_unlock(&store->lock.turns);
+        pthread_rwlock_wrlock(&store->lock.turns);
         status = vpq->backend->update_lists(queue, vpq->state, &store->rows);
         if (status == RAFTER_OK)
             store->listed = store->rows.count;
-        pthread_rwlock_unlock(&store->lock);
+        pthread_rwlock_unlock(&store->lock.turns);
         if (status == RAFTER_OK)
-            pthread_rwlock_rdlock(&store->lock);
+            pthread_rwlock_rdlock(&store->lock.turns);
     }
-    pthread_mutex_unlock(&store->gate);
+    pthread_mutex_unlock(&store->lock.gate);
     return status;
 }
 
@@ -112,6 +101,6 @@ void vpq_unlock(const rafter_vpq *vpq)
 {
     const int error = errno;
     publish(vpq->store);
-    pthread_rwlock_unlock(&vpq->store->lock);
+    lock_release(&vpq->store->lock);
     errno = error;
 }

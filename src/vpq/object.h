@@ -2,16 +2,14 @@
 #ifndef RAFTER_VPQ_OBJECT_H
 #define RAFTER_VPQ_OBJECT_H
 
+#include "core/lock.h"
 #include "vpq/backends.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 
 /* What changes after a rafter_vpq is made. Even a search, which takes it as const, changes this. */
 struct vpq_store {
-    /* Held while waiting for lock, so that a stream of readers cannot keep a writer out. */
-    pthread_mutex_t gate;
-    pthread_rwlock_t lock;
+    struct lock lock;
     struct vpq_rows rows;
     int64_t listed; /* The rows that the back end's lists hold. */
     /* Copies of what rows says, to describe it without waiting. */
