@@ -79,10 +79,10 @@ typedef struct rafter_nufft_execute_args {
     size_t struct_size;
     const rafter_array *in;
     const rafter_array *out; /* Shares no memory with in. */
-    void *scratch;           /* On the queue's device. NULL takes it from the stream's pool. */
-    size_t scratch_bytes;
     /* Nonzero applies the conjugate transpose, so in and out exchange their shapes. */
     int64_t adjoint;
+    void *scratch; /* On the queue's device. NULL takes it from the stream's pool. */
+    size_t scratch_bytes;
 } rafter_nufft_execute_args;
 
 /* A sum of no terms is 0. On a GPU it never waits, so a CUDA graph can capture it. */

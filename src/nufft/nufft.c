@@ -12,7 +12,8 @@ static rafter_status read_args(const rafter_queue *queue, const rafter_nufft *pl
 {
     REQUIRE(args);
     TRY(nufft_check_queue(queue, plan));
-    return struct_read(own, sizeof *own, args, SIZE_THROUGH(rafter_nufft_execute_args, adjoint));
+    return struct_read(own, sizeof *own, args,
+                       SIZE_THROUGH(rafter_nufft_execute_args, scratch_bytes));
 }
 
 static size_t scratch_needed(const rafter_nufft *plan, int64_t batch, bool adjoint)
