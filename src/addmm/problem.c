@@ -116,13 +116,13 @@ static bool bias_is_out(const rafter_addmm_args *args)
 static rafter_status check_call(enum addmm_purpose purpose, int device,
                                 const rafter_addmm_args *args)
 {
-    struct array_list lists[] = {{"x", args->x, ONE_ARRAY, false},
-                                 {"w", args->w, ONE_ARRAY, false},
-                                 {"out", args->out, ONE_ARRAY, true},
-                                 {"preact_out", args->preact_out, ONE_ARRAY, true},
-                                 {"bias", args->bias, ONE_ARRAY, false}};
-    enum { REQUIRED = 3 };
-    for (int i = 0; i < COUNT_OF(lists); i++) {
+    const rafter_array scratch = scratch_view(args->scratch, args->scratch_bytes);
+    struct array_list lists[] = {
+        {"x", args->x, ONE_ARRAY, false},       {"w", args->w, ONE_ARRAY, false},
+        {"out", args->out, ONE_ARRAY, true},    {"preact_out", args->preact_out, ONE_ARRAY, true},
+        {"bias", args->bias, ONE_ARRAY, false}, {"scratch", &scratch, ONE_ARRAY, true}};
+    enum { REQUIRED = 3, BIAS = 4 };
+    for (int i = 0; i <= BIAS; i++) {
         if (lists[i].arrays)
             TRY(check_array(purpose, device, &lists[i], args->x));
         else if (i < REQUIRED)
@@ -134,7 +134,9 @@ static rafter_status check_call(enum addmm_purpose purpose, int device,
     TRY(check_options(args));
     if (purpose == ADDMM_SCRATCH)
         return RAFTER_OK;
-    return check_overlap(lists, bias_is_out(args) ? COUNT_OF(lists) - 1 : COUNT_OF(lists));
+    if (bias_is_out(args))
+        lists[BIAS].count = 0;
+    return check_overlap(lists, COUNT_OF(lists));
 }
 
 struct addmm_problem addmm_transposed(const struct addmm_problem *given)

@@ -354,6 +354,12 @@ static rafter_status check_lists(const struct array_list *lists, int list_count,
     return RAFTER_OK;
 }
 
+rafter_array scratch_view(void *data, size_t bytes)
+{
+    const int64_t length = bytes < ARRAY_MAX_BYTES ? (int64_t)bytes : ARRAY_MAX_BYTES;
+    return rafter_array_view(data, RAFTER_CPU, RAFTER_UINT8, 1, (int64_t[]){data ? length : 0});
+}
+
 rafter_status check_overlap(const struct array_list *lists, int list_count)
 {
     size_t written = 0;

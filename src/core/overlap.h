@@ -17,6 +17,9 @@ struct array_list {
     bool written;
 };
 
+/* The caller's scratch as an array of bytes, which is empty if data is NULL. */
+rafter_array scratch_view(void *data, size_t bytes);
+
 /* How often one call's searches may go back and try another slice of an axis. Whether strided
  * arrays meet is NP-complete, so there must be a limit; this one is tens of milliseconds. */
 enum { OVERLAP_RETRIES = 1 << 20 };

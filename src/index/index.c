@@ -2,6 +2,7 @@
 #include <rafter/index.h>
 
 #include "core/error.h"
+#include "core/overlap.h"
 #include "core/version.h"
 #include "index/backends.h"
 
@@ -12,10 +13,10 @@ rafter_status rafter_group_index_select(const rafter_queue *queue,
 {
     REQUIRE(args);
     rafter_group_index_select_args own;
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_group_index_select_args, out)));
     TRY(rafter_queue_check(queue));
+    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_group_index_select_args, out)));
     const struct index_call call = {INDEX_SELECT, queue->device, own.count, own.tables,
-                                    own.indices,  own.out,       false};
+                                    own.indices,  own.out,       false,     scratch_view(NULL, 0)};
     struct index_problem problem;
     TRY(describe_problem(&call, &problem));
     rafter_status status = RAFTER_OK;
@@ -33,8 +34,14 @@ static rafter_status describe_add(const rafter_queue *queue, enum index_purpose 
     REQUIRE(args);
     TRY(struct_read(own, sizeof *own, args,
                     SIZE_THROUGH(rafter_group_index_add_args, scratch_bytes)));
-    const struct index_call call = {purpose,      queue->device, own->count,          own->grads,
-                                    own->indices, own->out,      own->accumulate != 0};
+    const struct index_call call = {purpose,
+                                    queue->device,
+                                    own->count,
+                                    own->grads,
+                                    own->indices,
+                                    own->out,
+                                    own->accumulate != 0,
+                                    scratch_view(own->scratch, own->scratch_bytes)};
     return describe_problem(&call, problem);
 }
 

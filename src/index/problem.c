@@ -82,9 +82,11 @@ static rafter_status check_call(const struct index_call *call)
         return REFUSE("count is %" PRId64 ", but it must be from 0 to 2^31 - 1", call->count);
     const struct array_list lists[] = {{from_name(call), call->from, call->count, false},
                                        {"indices", call->indices, call->count, false},
-                                       {"out", call->to, call->count, true}};
+                                       {"out", call->to, call->count, true},
+                                       {"scratch", &call->scratch, ONE_ARRAY, true}};
+    enum { GROUP_ARRAYS = 3 };
     for (int64_t g = 0; g < call->count; g++) {
-        for (int i = 0; i < COUNT_OF(lists); i++) {
+        for (int i = 0; i < GROUP_ARRAYS; i++) {
             if (!lists[i].arrays)
                 return REFUSE("%s is NULL, but count is %" PRId64, lists[i].argument, call->count);
             TRY(check_array(call, &lists[i].arrays[g], (struct array_name){lists[i].argument, g}));

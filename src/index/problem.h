@@ -36,6 +36,7 @@ struct index_call {
     int64_t count;
     const rafter_array *from, *indices, *to;
     bool accumulate;
+    rafter_array scratch;
 };
 
 /* On success the caller frees problem->groups. */

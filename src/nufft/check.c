@@ -211,8 +211,10 @@ static rafter_status check_memory(int device, const rafter_nufft_execute_args *a
 {
     TRY(check_place(args->in, (struct array_name){"in", -1}, device));
     TRY(check_place(args->out, (struct array_name){"out", -1}, device));
+    const rafter_array scratch = scratch_view(args->scratch, args->scratch_bytes);
     const struct array_list lists[] = {{"in", args->in, ONE_ARRAY, false},
-                                       {"out", args->out, ONE_ARRAY, true}};
+                                       {"out", args->out, ONE_ARRAY, true},
+                                       {"scratch", &scratch, ONE_ARRAY, true}};
     return check_overlap(lists, COUNT_OF(lists));
 }
 

@@ -10,10 +10,11 @@
 #include <stdlib.h>
 
 static rafter_status check_apart(const char *in_name, const rafter_array *in, const char *out_name,
-                                 const rafter_array *out)
+                                 const rafter_array *out, rafter_array scratch)
 {
     const struct array_list lists[] = {{in_name, in, ONE_ARRAY, false},
-                                       {out_name, out, ONE_ARRAY, true}};
+                                       {out_name, out, ONE_ARRAY, true},
+                                       {"scratch", &scratch, ONE_ARRAY, true}};
     return check_overlap(lists, COUNT_OF(lists));
 }
 
@@ -38,7 +39,7 @@ rafter_status rafter_vpq_encode(const rafter_queue *queue, const rafter_vpq *vpq
     TRY(check_encode(queue, vpq, false, args, &own));
     if (own.x->shape[0] == 0)
         return RAFTER_OK;
-    TRY(check_apart("x", own.x, "codes", own.codes));
+    TRY(check_apart("x", own.x, "codes", own.codes, scratch_view(own.scratch, own.scratch_bytes)));
     const rafter_array codes = vpq_output(own.codes);
     return vpq->backend->encode(queue, vpq->state, own.x, &codes, own.scratch, own.scratch_bytes);
 }
@@ -72,7 +73,7 @@ rafter_status rafter_vpq_decode(const rafter_queue *queue, const rafter_vpq *vpq
     TRY(vpq_check_array(vpq->device, own.out, out_rule));
     if (n == 0)
         return RAFTER_OK;
-    TRY(check_apart("codes", own.codes, "out", own.out));
+    TRY(check_apart("codes", own.codes, "out", own.out, scratch_view(NULL, 0)));
     const rafter_array out = vpq_output(own.out);
     return vpq->backend->decode(queue, vpq->state, own.codes, &out);
 }

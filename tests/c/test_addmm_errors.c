@@ -168,6 +168,20 @@ TEST(a_bias_may_be_all_of_out_but_no_other_view_of_it)
     finish(&good);
 }
 
+TEST(scratch_that_shares_memory_is_refused)
+{
+    struct product_call call = full_call(6, 6, 6);
+    rafter_addmm_args args = product_args(&call);
+    args.scratch = call.bias.view.data;
+    args.scratch_bytes = 1;
+    assert_refused(rafter_addmm(test_queue, &args), "scratch shares memory with bias");
+    args.scratch = call.out.device;
+    args.scratch_bytes = SIZE_MAX;
+    assert_refused(rafter_addmm(test_queue, &args), " shares memory with ");
+    product_check_untouched(&call);
+    finish(&call);
+}
+
 TEST(inputs_may_share_memory)
 {
     struct product_call good = full_call(40, 40, 40);
@@ -212,6 +226,7 @@ int main(void)
         cmocka_unit_test(a_call_with_nothing_to_compute_is_checked_all_the_same),
         cmocka_unit_test(an_output_that_shares_memory_is_refused),
         cmocka_unit_test(a_bias_may_be_all_of_out_but_no_other_view_of_it),
+        cmocka_unit_test(scratch_that_shares_memory_is_refused),
         cmocka_unit_test(inputs_may_share_memory),
         cmocka_unit_test(missing_pointers_are_refused),
     };

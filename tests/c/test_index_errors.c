@@ -143,6 +143,21 @@ TEST(an_output_that_shares_memory_is_refused)
     REFUSED(SELECT, call.to[1].strides[0] = 0, "out[1] has strides that put several elements");
 }
 
+TEST(scratch_that_shares_memory_is_refused)
+{
+    struct call call = call_make(ADD, 1, &(struct group_spec){MATRIX(9, 5, 4)});
+    const rafter_group_index_add_args args = {.struct_size = sizeof args,
+                                              .count = 1,
+                                              .grads = call.from,
+                                              .indices = call.indices,
+                                              .out = call.to,
+                                              .scratch = call.indices[0].data,
+                                              .scratch_bytes = 1};
+    assert_refused(rafter_group_index_add(test_queue, &args),
+                   "scratch shares memory with indices[0]");
+    call_free(&call);
+}
+
 TEST(missing_pointers_are_refused)
 {
     size_t bytes = 0;
@@ -167,6 +182,7 @@ int main(void)
         cmocka_unit_test(indices_into_a_table_with_no_rows_are_an_error),
         cmocka_unit_test(a_bad_argument_is_named_and_nothing_is_written),
         cmocka_unit_test(an_output_that_shares_memory_is_refused),
+        cmocka_unit_test(scratch_that_shares_memory_is_refused),
         cmocka_unit_test(missing_pointers_are_refused),
     };
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));

@@ -135,6 +135,8 @@ SWEEP(execute_names_a_bad_argument)
     REFUSED(EXECUTE, 1, c.out.device = 7, "out is on cuda:7");
     REFUSED(EXECUTE, 1, c.out.data = (char *)c.out.data + 1, "must start on a multiple of");
     REFUSED(EXECUTE, 1, c.in.data = c.out.data, "shares memory");
+    REFUSED(EXECUTE, 1, (c.execute.scratch = c.in.data, c.execute.scratch_bytes = 1),
+            "scratch shares memory with in");
     REFUSED(EXECUTE, 2, c.out.strides[0] = 0, "several elements in one place");
     REFUSED(EXECUTE, 1, c.execute.scratch_bytes--, "but this call needs");
     REFUSED(EXECUTE, 1, c.execute.struct_size = 8, "struct_size");

@@ -163,6 +163,8 @@ SWEEP(encode_and_decode_name_a_bad_argument_and_write_nothing)
     REFUSED(encode, c.codes.strides[0] = 12, "an output must be contiguous");
     REFUSED(encode, c.codes.data = (char *)c.codes.data + 2, "a multiple of 4 bytes");
     REFUSED(encode, c.codes.data = c.x.data, "codes shares memory with x");
+    REFUSED(encode, (c.encode.scratch = c.x.data, c.encode.scratch_bytes = 1),
+            "scratch shares memory with x");
     REFUSED(encode, c.encode.struct_size = 8, "struct_size");
     REFUSED(decode, c.decode.out = NULL, "out is NULL");
     REFUSED(decode, c.codes.shape[1] = 4, "codes has shape [6, 4], but it must have shape [6, 8]");
