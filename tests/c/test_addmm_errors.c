@@ -171,6 +171,7 @@ TEST(a_bias_may_be_all_of_out_but_no_other_view_of_it)
 TEST(scratch_that_shares_memory_is_refused)
 {
     struct product_call call = full_call(6, 6, 6);
+    product_upload(&call);
     rafter_addmm_args args = product_args(&call);
     args.scratch = call.bias.view.data;
     args.scratch_bytes = 1;
