@@ -1,8 +1,9 @@
 #include "output.h"
 
+#include "../src/core/replace.h"
+
 #include <errno.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +12,8 @@
 #include <unistd.h>
 
 /* Static, for the signal handler. */
-static char temporary[PATH_MAX + 32];
-static volatile sig_atomic_t has_temporary, holding, held_signal;
+static struct replacement replacement;
+static volatile sig_atomic_t holding, held_signal;
 
 static void remove_and_stop(int number)
 {
@@ -20,8 +21,7 @@ static void remove_and_stop(int number)
         held_signal = number;
         return;
     }
-    if (has_temporary)
-        unlink(temporary);
+    replacement_discard(&replacement);
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -69,72 +69,29 @@ bool has_extension(const char *path, const char *extension)
     return found && strcasecmp(found, extension) == 0;
 }
 
-static int folder_length(const char *path)
+static int check_replacement(const struct output *output, int error)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
-}
-
-/* Renaming onto a link would replace it, and realpath cannot follow one that dangles. stat has
- * found that the chain ends. Returns NULL, with errno, on failure. */
-static char *follow_links(const char *name)
-{
-    char link[PATH_MAX];
-    char *path = strdup(name);
-    ssize_t length = 0;
-    while (path && (length = readlink(path, link, sizeof link)) > 0) {
-        char *next = NULL;
-        const int kept = link[0] == '/' ? 0 : folder_length(path);
-        if (asprintf(&next, "%.*s%.*s", kept, path, (int)length, link) < 0)
-            next = NULL;
-        free(path);
-        path = next;
-    }
-    return path;
-}
-
-/* Sets the target, and the permissions that a plain write would leave it with. */
-static int find_target(struct output *output, mode_t *mode)
-{
-    struct stat old;
-    if (stat(output->name, &old) == 0) {
-        if (!S_ISREG(old.st_mode))
-            return FAIL(EXIT_FAILED, "%s: cannot be written: it is not a regular file",
-                        output->name);
-        /* A rename would replace a write-protected file. */
-        if (access(output->name, W_OK) != 0)
-            return cannot_write(output);
-        *mode = old.st_mode & 0777;
-    } else if (errno == ENOENT && *output->name) {
-        const mode_t mask = umask(0);
-        umask(mask);
-        *mode = 0666 & ~mask;
-    } else {
-        return cannot_write(output);
-    }
-    output->target = follow_links(output->name);
-    return output->target ? EXIT_OK : cannot_write(output);
+    if (error == EISDIR || error == REPLACE_NOT_REGULAR)
+        return FAIL(EXIT_FAILED, "%s: cannot be written: it is not a regular file", output->name);
+    errno = error;
+    return error ? cannot_write(output) : EXIT_OK;
 }
 
 static int open_temporary(struct output *output)
 {
-    mode_t mode = 0;
-    TRY(find_target(output, &mode));
-    snprintf(temporary, sizeof temporary, "%.*s.rafter-XXXXXX", folder_length(output->target),
-             output->target);
     hold_signals();
-    const int descriptor = mkstemp(temporary);
-    has_temporary = descriptor >= 0;
+    const int error = replacement_begin(&replacement, output->name);
+    output->is_file = true;
     release_signals();
-    if (descriptor < 0)
-        return cannot_write(output);
-    /* Some file systems have no permissions, and refuse this. */
-    (void)fchmod(descriptor, mode);
-    output->stream = fdopen(descriptor, "wb");
+    TRY(check_replacement(output, error));
+    /* The stream has its own descriptor, since each closes one. */
+    const int descriptor = dup(replacement.descriptor);
+    output->stream = descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
     if (output->stream)
         return EXIT_OK;
     const int status = cannot_write(output);
-    close(descriptor);
+    if (descriptor >= 0)
+        close(descriptor);
     return status;
 }
 
@@ -190,26 +147,20 @@ int output_commit(struct output *output)
     FILE *stream = output->stream;
     if (fflush(stream) != 0 || ferror(stream))
         return cannot_write(output);
-    if (!output->target) {
+    if (!output->is_file) {
         fwrite(output->held, 1, output->held_bytes, stdout); /* main checks the stream. */
         return EXIT_OK;
     }
-    if (fsync(fileno(stream)) != 0)
-        return cannot_write(output);
     output->stream = NULL;
-    if (fclose(stream) != 0 || rename(temporary, output->target) != 0)
-        return cannot_write(output);
-    has_temporary = false;
-    return EXIT_OK;
+    return check_replacement(output,
+                             fclose(stream) != 0 ? errno : replacement_commit(&replacement));
 }
 
 void output_close(struct output *output)
 {
     if (output->stream)
         fclose(output->stream);
-    if (has_temporary)
-        unlink(temporary);
-    has_temporary = false;
-    free(output->target);
+    if (output->is_file)
+        replacement_end(&replacement);
     free(output->held);
 }

@@ -10,8 +10,8 @@
 struct output {
     const char *name;
     FILE *stream;
-    char *target; /* What the name leads to, past any links. NULL for standard output. */
-    char *held;   /* What standard output will get. */
+    bool is_file;
+    char *held; /* What standard output will get. */
     size_t held_bytes;
 };
 

@@ -1,0 +1,2 @@
+/* The library hides its copy. */
+#include "../src/core/replace.c" /* NOLINT(bugprone-suspicious-include) */
