@@ -1,4 +1,5 @@
 /* The public calls that read a plan: they check, then hand over. */
+#include "core/arith.h"
 #include "core/array.h"
 #include "core/error.h"
 #include "core/version.h"
@@ -76,6 +77,8 @@ rafter_status rafter_nufft_describe(const rafter_nufft *plan, rafter_nufft_info 
     const struct nufft_setting *setting = &plan->setting;
     const struct nufft_grid *grid = setting->grid;
     const struct nufft_parts *parts = &setting->parts;
+    const int64_t scratch =
+        max64((int64_t)scratch_needed(plan, 1, false), (int64_t)scratch_needed(plan, 1, true));
     rafter_nufft_info own = {
         .tolerance = setting->tolerance,
         .upsampling = grid->kernel.upsampling,
@@ -83,7 +86,7 @@ rafter_status rafter_nufft_describe(const rafter_nufft *plan, rafter_nufft_info 
         .n_points = setting->n_points,
         .n_targets = setting->n_targets,
         .plan_bytes = parts->grid.bytes + parts->points.bytes + parts->targets.bytes,
-        .scratch_bytes = (int64_t)scratch_request(scratch_needed(plan, 1, false)),
+        .scratch_bytes = (int64_t)scratch_request((size_t)scratch),
         .kernel_width = (int32_t)grid->kernel.width,
         .device = plan->device};
     snprintf(own.fft, sizeof own.fft, "%s", setting->fft ? setting->fft : "");
