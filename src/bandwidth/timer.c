@@ -93,8 +93,8 @@ rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
                                    laps[0].seconds, laps[count - 1].seconds};
     }
     for (int64_t i = 0; i < count; i++) {
-        gpu_event_destroy(laps[i].start.event);
-        gpu_event_destroy(laps[i].stop.event);
+        gpu_event_destroy(&queue->stream.gpu, laps[i].start.event);
+        gpu_event_destroy(&queue->stream.gpu, laps[i].stop.event);
     }
     rafter_free(queue, flush);
     free(laps);

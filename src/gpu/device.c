@@ -14,7 +14,10 @@ enum {
     OLDEST_CAPABILITY = 75,
     AMPERE_CAPABILITY = 80,
     HOPPER_CAPABILITY = 90, /* sm_90a code runs on this capability alone. */
+    MODE_UNCHANGED = -1,
 };
+
+#define TOO_OLD_ADVICE "use a newer GPU, or the CPU"
 
 static const char *const path_names[GPU_PATHS] = {"portable", "hopper"};
 
@@ -22,9 +25,10 @@ rafter_status gpu_count(int *count)
 {
     *count = 0;
     TRY(driver_open());
-    TRY(DRIVER(cuDeviceGetCount, count));
-    *count = (int)min64(*count, MAX_GPUS);
-    return *count > 0 ? RAFTER_OK : FAIL(RAFTER_ERROR_UNAVAILABLE, "the NVIDIA driver sees no GPU");
+    int found = 0;
+    TRY(DRIVER(cuDeviceGetCount, &found));
+    *count = (int)min64(found, MAX_GPUS);
+    return *count > 0 ? RAFTER_OK : FAIL(RAFTER_ERROR_UNAVAILABLE, NO_GPU_MESSAGE);
 }
 
 static rafter_status choose_path(int ordinal, const rafter_device_info *info, enum gpu_path *path)
@@ -32,7 +36,8 @@ static rafter_status choose_path(int ordinal, const rafter_device_info *info, en
     const int capability = info->compute_capability;
     if (capability < OLDEST_CAPABILITY)
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "cuda:%d (%s) has compute capability %d.%d, but Rafter needs 7.5 or later",
+                    "cuda:%d (%s) has compute capability %d.%d, but Rafter needs 7.5 or "
+                    "later: " TOO_OLD_ADVICE,
                     ordinal, info->name, capability / 10, capability % 10);
     *path = capability == HOPPER_CAPABILITY ? GPU_HOPPER : GPU_PORTABLE;
     const char *forced = getenv("RAFTER_GPU_PATH");
@@ -116,9 +121,10 @@ rafter_status gpu_open(int ordinal, struct gpu *gpu)
 rafter_status gpu_require_ampere(const struct gpu *gpu, const char *operation)
 {
     if (gpu->capability < AMPERE_CAPABILITY)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "cuda:%d has compute capability %d.%d, but %s needs 8.0 or later", gpu->ordinal,
-                    gpu->capability / 10, gpu->capability % 10, operation);
+        return FAIL(
+            RAFTER_ERROR_UNAVAILABLE,
+            "cuda:%d has compute capability %d.%d, but %s needs 8.0 or later: " TOO_OLD_ADVICE,
+            gpu->ordinal, gpu->capability / 10, gpu->capability % 10, operation);
     return RAFTER_OK;
 }
 
@@ -126,13 +132,15 @@ rafter_status gpu_enter(const struct gpu *gpu, int *saved)
 {
     TRY(DRIVER(cuCtxPushCurrent, gpu->context));
     *saved = CU_CAPTURE_MODE_RELAXED;
-    driver.cuThreadExchangeStreamCaptureMode(saved);
+    if (driver.cuThreadExchangeStreamCaptureMode(saved) != 0)
+        *saved = MODE_UNCHANGED;
     return RAFTER_OK;
 }
 
 void gpu_leave(int saved)
 {
     void *context = NULL;
-    driver.cuThreadExchangeStreamCaptureMode(&saved);
+    if (saved != MODE_UNCHANGED)
+        driver.cuThreadExchangeStreamCaptureMode(&saved);
     driver.cuCtxPopCurrent(&context);
 }

@@ -1,6 +1,7 @@
 #include "gpu/driver.h"
 
 #include "core/error.h"
+#include "gpu/gpu.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -22,8 +23,14 @@ rafter_status driver_check(int result, const char *function)
     const char *text = NULL;
     if (driver.cuGetErrorString(result, &text) != 0 || !text)
         text = "unknown error";
-    return FAIL(result == CU_ERROR_OUT_OF_MEMORY ? RAFTER_ERROR_MEMORY : RAFTER_ERROR_DEVICE,
-                "%s failed: %s (CUDA error %d)", function, text, result);
+    error_set("%s failed: %s (CUDA error %d)", function, text, result);
+    if (result == CU_ERROR_OUT_OF_MEMORY)
+        return FAIL(RAFTER_ERROR_MEMORY, "%s: " GPU_FULL_ADVICE, rafter_last_error());
+    if (result == CU_ERROR_UNSUPPORTED_PTX_VERSION)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "%s: install a newer driver, or build Rafter with nvcc 13.0",
+                    rafter_last_error());
+    return RAFTER_ERROR_DEVICE;
 }
 
 static rafter_status find_function(void *library, const char *symbol, void *pointer)
@@ -41,7 +48,13 @@ static rafter_status check_version(void *library)
     int (*get_version)(int *) = NULL;
     int version = 0;
     TRY(find_function(library, "cuDriverGetVersion", &get_version));
-    if (get_version(&version) != 0 || version < NEEDED_CUDA_VERSION)
+    const int result = get_version(&version);
+    if (result != 0)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "libcuda.so.1 does not give its version (CUDA error %d): install driver 580 or "
+                    "later, and keep a toolkit's stubs folder out of LD_LIBRARY_PATH",
+                    result);
+    if (version < NEEDED_CUDA_VERSION)
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
                     "the NVIDIA driver supports CUDA %d.%d, but Rafter needs 13.0: install driver "
                     "580 or later",
@@ -65,11 +78,10 @@ static rafter_status load(void)
 #undef FIND
     const int result = driver.cuInit(0);
     if (result == CU_ERROR_NO_DEVICE)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "the NVIDIA driver sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES");
+        return FAIL(RAFTER_ERROR_UNAVAILABLE, NO_GPU_MESSAGE);
     if (driver_check(result, "cuInit") != RAFTER_OK)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE, "the NVIDIA driver did not start: %s",
-                    rafter_last_error());
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "the NVIDIA driver did not start: %s: check nvidia-smi", rafter_last_error());
     return RAFTER_OK;
 }
 

@@ -10,6 +10,7 @@
 enum {
     CU_ERROR_OUT_OF_MEMORY = 2,
     CU_ERROR_NO_DEVICE = 100,
+    CU_ERROR_UNSUPPORTED_PTX_VERSION = 222,
 
     CU_DEVICE_MULTIPROCESSOR_COUNT = 16,
     CU_DEVICE_MEMORY_CLOCK_KHZ = 36,
@@ -109,6 +110,8 @@ struct cu_launch_config {
 extern struct driver {
     DRIVER_FUNCTIONS(DRIVER_POINTER)
 } driver;
+
+#define NO_GPU_MESSAGE "the NVIDIA driver sees no GPU: check nvidia-smi and CUDA_VISIBLE_DEVICES"
 
 /* Opens the driver on the first call. Fails, with the same reason each time, if it is unusable. */
 rafter_status driver_open(void);

@@ -11,6 +11,10 @@
 
 enum { MAX_GPUS = 64 };
 
+/* How a message ends when a GPU is full. */
+#define GPU_FULL_ADVICE                                                                            \
+    "free some of the GPU's memory (nvidia-smi shows what holds it), or give it less at a time"
+
 enum gpu_path { GPU_PORTABLE, GPU_HOPPER, GPU_PATHS };
 
 struct gpu {
@@ -52,6 +56,10 @@ void gpu_leave(int saved);
         result_;                                                                                   \
     })
 
+/* The same for a release, whose failure nobody could mend. It may run on the way out of another, so
+ * it keeps the thread's message while the context lives. */
+#define TIDY_UP(gpu, call) (void)IN_CONTEXT(gpu, ((call), RAFTER_OK))
+
 enum gpu_memory {
     GPU_DEVICE_MEMORY,
     GPU_POOL_MEMORY,  /* Allocated and freed in stream order, without waiting. */
@@ -76,7 +84,9 @@ rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char 
 
 rafter_status gpu_wait(const struct gpu_stream *stream);
 
-/* Waits for every stream, as before freeing what any may use. It keeps the thread's message. */
+/* These wait too, but keep the thread's message: for a stream on the way out of a failure, and for
+ * every stream before freeing what any may use. */
+void gpu_drain(const struct gpu_stream *stream);
 void gpu_wait_for_all(const struct gpu *gpu);
 
 /* A stream that is ordered with no other. Destroying one that was not created does nothing. */
@@ -86,6 +96,6 @@ void gpu_stream_destroy(const struct gpu_stream *stream);
 /* Enqueues a new event, which the caller destroys even if this fails. */
 rafter_status gpu_event_record(const struct gpu_stream *stream, void **event);
 rafter_status gpu_event_seconds(const struct gpu *gpu, void *start, void *stop, double *seconds);
-void gpu_event_destroy(void *event);
+void gpu_event_destroy(const struct gpu *gpu, void *event);
 
 #endif

@@ -54,10 +54,8 @@ void pool_add_user(const struct gpu *gpu)
 void pool_remove_user(const struct gpu *gpu)
 {
     struct pool *pool = &pools[gpu->ordinal];
-    int saved = 0;
-    if (--pool->users > 0 || !pool->handle || gpu_enter(gpu, &saved) != RAFTER_OK)
+    if (--pool->users > 0 || !pool->handle)
         return;
-    driver.cuCtxSynchronize();
-    driver.cuMemPoolTrimTo(pool->handle, 0);
-    gpu_leave(saved);
+    gpu_wait_for_all(gpu);
+    TIDY_UP(gpu, driver.cuMemPoolTrimTo(pool->handle, 0));
 }

@@ -23,25 +23,28 @@ rafter_status gpu_alloc(const struct gpu_stream *stream, enum gpu_memory kind, s
     const rafter_status status = IN_CONTEXT(&stream->gpu, allocate(stream, kind, bytes, data));
     if (status != RAFTER_OK)
         *data = NULL;
+    const bool pinned = kind == GPU_PINNED_MEMORY;
     if (status == RAFTER_ERROR_MEMORY)
-        return FAIL(status, "out of %s for cuda:%d: %zu bytes are needed",
-                    kind == GPU_PINNED_MEMORY ? "page-locked host memory" : "memory",
-                    stream->gpu.ordinal, bytes);
+        return FAIL(status, "out of %s for cuda:%d: %zu bytes are needed: %s",
+                    pinned ? "page-locked host memory" : "memory", stream->gpu.ordinal, bytes,
+                    pinned ? "free some of the host's memory" : GPU_FULL_ADVICE);
     return status;
 }
 
-void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
+static void release(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
 {
-    int saved = 0;
-    if (!data || gpu_enter(&stream->gpu, &saved) != RAFTER_OK)
-        return;
     if (kind == GPU_POOL_MEMORY || kind == GPU_KEPT_MEMORY) {
         driver.cuMemFreeAsync(data, stream->handle);
     } else {
         driver.cuStreamSynchronize(stream->handle);
         (kind == GPU_PINNED_MEMORY ? driver.cuMemFreeHost : driver.cuMemFree)(data);
     }
-    gpu_leave(saved);
+}
+
+void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
+{
+    if (data)
+        TIDY_UP(&stream->gpu, release(stream, kind, data));
 }
 
 bool gpu_is_pinned(const struct gpu *gpu, const void *data, size_t bytes)
@@ -73,13 +76,14 @@ rafter_status gpu_wait(const struct gpu_stream *stream)
     return IN_CONTEXT(&stream->gpu, DRIVER(cuStreamSynchronize, stream->handle));
 }
 
+void gpu_drain(const struct gpu_stream *stream)
+{
+    TIDY_UP(&stream->gpu, driver.cuStreamSynchronize(stream->handle));
+}
+
 void gpu_wait_for_all(const struct gpu *gpu)
 {
-    int saved = 0;
-    if (gpu_enter(gpu, &saved) != RAFTER_OK)
-        return;
-    driver.cuCtxSynchronize();
-    gpu_leave(saved);
+    TIDY_UP(gpu, driver.cuCtxSynchronize());
 }
 
 rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream)
@@ -92,17 +96,16 @@ rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream
 
 void gpu_stream_destroy(const struct gpu_stream *stream)
 {
-    int saved = 0;
-    if (!stream->handle || gpu_enter(&stream->gpu, &saved) != RAFTER_OK)
-        return;
-    driver.cuStreamDestroy(stream->handle);
-    gpu_leave(saved);
+    if (stream->handle)
+        TIDY_UP(&stream->gpu, driver.cuStreamDestroy(stream->handle));
 }
 
 static rafter_status create_and_record(void *stream, void **event)
 {
-    TRY(DRIVER(cuEventCreate, event, 0));
-    return DRIVER(cuEventRecord, *event, stream);
+    void *made = NULL;
+    TRY(DRIVER(cuEventCreate, &made, 0));
+    *event = made;
+    return DRIVER(cuEventRecord, made, stream);
 }
 
 rafter_status gpu_event_record(const struct gpu_stream *stream, void **event)
@@ -118,8 +121,8 @@ rafter_status gpu_event_seconds(const struct gpu *gpu, void *start, void *stop, 
     return RAFTER_OK;
 }
 
-void gpu_event_destroy(void *event)
+void gpu_event_destroy(const struct gpu *gpu, void *event)
 {
     if (event)
-        driver.cuEventDestroy(event);
+        TIDY_UP(gpu, driver.cuEventDestroy(event));
 }

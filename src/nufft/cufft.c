@@ -2,6 +2,7 @@
 
 #include "core/arith.h"
 #include "core/error.h"
+#include "gpu/gpu.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -107,7 +108,7 @@ rafter_status cufft_open(void)
 rafter_status cufft_check(int result, const char *function)
 {
     if (result == CUFFT_ALLOC_FAILED)
-        return FAIL(RAFTER_ERROR_MEMORY, "%s ran out of the GPU's memory", function);
+        return FAIL(RAFTER_ERROR_MEMORY, "%s ran out of memory: " GPU_FULL_ADVICE, function);
     return result ? FAIL(RAFTER_ERROR_DEVICE, "%s failed with cuFFT error %d", function, result)
                   : RAFTER_OK;
 }

@@ -92,11 +92,8 @@ rafter_status gpu_fft_create(const struct gpu_cells *cells, struct gpu_fft **fft
 
 void gpu_fft_destroy(struct gpu_fft *fft)
 {
-    int saved = 0;
-    if (fft && gpu_enter(&fft->cells->gpu, &saved) == RAFTER_OK) {
-        destroy_plans(fft);
-        gpu_leave(saved);
-    }
+    if (fft)
+        TIDY_UP(&fft->cells->gpu, destroy_plans(fft));
     free(fft);
 }
 

@@ -96,7 +96,7 @@ rafter_status vpq_gpu_update_lists(const rafter_queue *queue, void *state,
     if (status == RAFTER_OK)
         *plan = made;
     else /* A fill that is still on its way could undo the next update. */
-        gpu_wait(&queue->stream);
+        gpu_drain(&queue->stream);
     free(slots);
     return status;
 }

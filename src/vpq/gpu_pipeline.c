@@ -227,7 +227,7 @@ rafter_status pipeline_run(struct pipeline *pipeline, const rafter_queue *queue,
         status = fault_report(&pipeline->faults->fault);
     else /* The caller may free its arrays as soon as this returns. */
         for (int i = 0; i < LANES; i++)
-            gpu_wait(&pipeline->lanes[i].stream);
+            gpu_drain(&pipeline->lanes[i].stream);
     pthread_mutex_unlock(&pipeline->lock);
     return status;
 }
