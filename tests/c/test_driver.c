@@ -121,6 +121,8 @@ TEST(the_default_passes_over_such_a_card)
     int device = 0;
     assert_ok(rafter_device_find(NULL, &device));
     assert_int_equal(device, 1);
+    assert_fails(rafter_device_find("cuda:2", &device), RAFTER_ERROR_UNAVAILABLE,
+                 "there is no cuda:2: the last GPU is cuda:1");
 }
 
 #define assert_too_old(call, operation)                                                            \

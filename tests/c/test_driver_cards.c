@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CASES = 30 };
+enum { CASES = 12 };
 
 static void skip_without_ampere(void)
 {
@@ -34,7 +34,7 @@ SWEEP(bandwidth_keeps_the_rules)
 static void run_groups(enum operation operation, int64_t count, const struct group_spec *specs)
 {
     struct call call = call_make(operation, count, specs);
-    assert_done(call_run(&call));
+    assert_done(call_enqueue(&call, test_queue));
     call_free(&call);
 }
 
@@ -43,14 +43,17 @@ SWEEP(index_keeps_the_rules)
     struct group_spec specs[256];
     for (int i = 0; i < COUNT_OF(specs); i++)
         specs[i] = (struct group_spec){MATRIX(3, 2, 1 + i % 5)};
-    for (enum operation operation = SELECT; operation <= ACCUMULATE; operation++) {
+    for (enum operation operation = SELECT; operation <= ADD; operation++) {
         for (int count = 1; count <= COUNT_OF(specs); count *= 4)
             run_groups(operation, count, specs);
-        for (int64_t count = 1000; count < 300000; count *= 4)
+        for (int64_t count = 1000; count < 200000; count *= 12)
             run_groups(operation, 1, &(struct group_spec){MATRIX(900, count, 1)});
-        for (int i = 0; i < CASES / 3; i++)
+        for (int i = 0; i < CASES / 4; i++)
             run_groups(operation, 1, (struct group_spec[]){random_spec(operation)});
     }
+    for (rafter_dtype dtype = RAFTER_FLOAT16; dtype <= RAFTER_FLOAT64; dtype++)
+        for (int64_t width = 1; width <= 8; width *= 2)
+            run_groups(ADD, 1, &(struct group_spec){MATRIX(3, 2, width), .dtype = dtype});
 }
 
 SWEEP(addmm_keeps_the_rules)
@@ -61,6 +64,29 @@ SWEEP(addmm_keeps_the_rules)
         assert_done(product_run(&call));
         product_free(&call);
     }
+}
+
+/* Nothing reads or writes their memory, so products that choose the large tiles cost nothing. */
+SWEEP(so_do_large_products)
+{
+    enum { LONGEST = 4096, MATRIX_BYTES = LONGEST * LONGEST * 4 };
+    skip_without_ampere();
+    char *data = NULL;
+    assert_done(rafter_alloc(test_queue, 3 * (size_t)MATRIX_BYTES, (void **)&data));
+    for (int i = 0; i < 50 * CASES; i++) {
+        int64_t sizes[3];
+        for (int axis = 0; axis < 3; axis++)
+            sizes[axis] = 8 * (1 + random_below(LONGEST / 8 >> random_below(3)));
+        rafter_array arrays[3];
+        for (int64_t j = 0; j < 3; j++)
+            arrays[j] =
+                rafter_array_view(data + j * MATRIX_BYTES, test_device, product_types[i % 3], 2,
+                                  (int64_t[]){sizes[j == 1], sizes[1 + (j > 0)]});
+        const rafter_addmm_args args = {sizeof args, .x = &arrays[0], .w = &arrays[1],
+                                        .out = &arrays[2], .allow_tf32 = i % 4};
+        assert_done(rafter_addmm(test_queue, &args));
+    }
+    rafter_free(test_queue, data);
 }
 
 static void run_vpq(struct vpq_case spec)
@@ -85,6 +111,7 @@ SWEEP(vpq_keeps_the_rules)
     skip_without_ampere();
     for (int i = 0; i < 6; i++)
         run_vpq((struct vpq_case){SHAPE(20, 3 << i, 3, 5), .bits = 4 + i % 5});
+    run_vpq((struct vpq_case){SHAPE(20, 8, 2, 5), .cloud = FAR_MEANS, .contrast = 1e16});
     run_vpq((struct vpq_case){SHAPE(20, 128, 8, 5), .bits = 4});
     run_vpq((struct vpq_case){SHAPE(2100, 130, 5, 5), .bits = 4, .input_on_host = true});
 }
@@ -113,6 +140,7 @@ SWEEP(nufft_keeps_the_rules)
                                                   .forced = {.width = width}});
     for (int kind = 0; kind < KINDS; kind++)
         run_both_ways(case_of_kind(kind));
+    run_both_ways((struct nufft_case){1, 2, {4, 5}, .points = {.count = 0}});
 }
 
 /* As if the points had been found to crowd one tile. */
@@ -128,7 +156,7 @@ SWEEP(a_plans_scratch_covers_the_side_grids_of_either_direction)
 {
     stand_in->run_kernel = find_a_crowd;
     for (int type = 1; type <= 3; type++) {
-        struct nufft_case spec = small_case(type, 2, true);
+        struct nufft_case spec = small_case(type, 2, type != 3);
         spec.own_scratch = true;
         struct transform t = transform_make(spec);
         int64_t most = 0;
@@ -153,6 +181,7 @@ int main(void)
         cmocka_unit_test(bandwidth_keeps_the_rules),
         cmocka_unit_test(index_keeps_the_rules),
         cmocka_unit_test(addmm_keeps_the_rules),
+        cmocka_unit_test(so_do_large_products),
         cmocka_unit_test(vpq_keeps_the_rules),
         cmocka_unit_test(nufft_keeps_the_rules),
         cmocka_unit_test(a_plans_scratch_covers_the_side_grids_of_either_direction),

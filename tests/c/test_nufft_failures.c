@@ -100,7 +100,40 @@ SWEEP(a_plan_survives_each_failure)
     for (int type = 1; type <= 3; type++)
         for (int dim = 1; dim <= 3; dim++)
             if (kernels_run() || dim == 4 - type)
-                check_case(small_case(type, dim, (type + dim) % 2));
+                check_case(small_case(type, dim, (type + dim / 2) % 2));
+}
+
+/* A batch, a grid that takes lines and then planes, and one whose lines are too long for that. */
+SWEEP(so_does_each_way_to_use_cufft)
+{
+    static const struct nufft_case specs[] = {{1, 1, {20}, .batch = 9},
+                                              {1, 3, {40, 40, 40}, .forced = {.upsampling = 2}},
+                                              {2, 3, {160, 20, 20}, .forced = {.upsampling = 2}}};
+    skip_twin_paths();
+    if (test_device == RAFTER_CPU)
+        skip();
+    for (int i = 0; i < COUNT_OF(specs); i++) {
+        struct nufft_case spec = specs[i];
+        spec.points.count = 9;
+        struct transform t = transform_make(spec);
+        struct coordinates coordinates = coordinates_make(&t);
+        struct trial trial = trial_blank(&t, false);
+        struct execution execution = execution_make(&t, &trial);
+        const rafter_nufft_create_args create = create_args_of(&spec);
+        const rafter_nufft_set_points_args points = set_points_args_of(&coordinates);
+        const rafter_nufft_execute_args args = execute_args_of(&execution);
+        for (begin_failures(); next_failure();)
+            SURVIVE(rafter_nufft_execute(test_queue, t.plan, &args));
+        transform_free(&t);
+        for (begin_failures(); next_failure();) {
+            assert_done(nufft_create_forced(test_queue, &create, spec.forced, &t.plan));
+            SURVIVE(rafter_nufft_set_points(test_queue, t.plan, &points));
+            rafter_nufft_destroy(t.plan);
+        }
+        free(execution_take(&execution));
+        trial_free(&trial);
+        coordinates_free(&coordinates);
+    }
 }
 
 SWEEP(so_does_one_that_only_spreads)
@@ -127,6 +160,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_plan_survives_each_failure),
+        cmocka_unit_test(so_does_each_way_to_use_cufft),
         cmocka_unit_test(so_does_one_that_only_spreads),
         cmocka_unit_test(so_does_one_on_the_builtin_fft),
     };
