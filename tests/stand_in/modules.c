@@ -34,7 +34,8 @@ enum {
     /* An attribute is a format, a name, and a value or the length of one that follows. */
     FORMAT_FOLLOWS = 4,
     ATTRIBUTE_LAUNCH_BOUNDS = 0x05,
-    ATTRIBUTE_PARAMETER_BYTES = 0x19,
+    ATTRIBUTE_PARAMETER = 0x17, /* Its bytes 6 and 7 say where it starts, once it is aligned. */
+    ATTRIBUTE_PARAMETERS_END = 0x19,
 
     MOST_THREADS = 1024,
     DEFAULT_SHARED_BYTES = 48 << 10,
@@ -92,8 +93,10 @@ static void read_attributes(const uint8_t *at, const uint8_t *end, struct kernel
 {
     while (at < end) {
         const int value = at[2] | at[3] << 8;
-        if (at[1] == ATTRIBUTE_PARAMETER_BYTES)
-            kernel->parameter_bytes = value;
+        if (at[1] == ATTRIBUTE_PARAMETERS_END)
+            kernel->parameter_bytes += value;
+        if (at[1] == ATTRIBUTE_PARAMETER)
+            kernel->parameter_bytes -= at[4 + 6] | at[4 + 7] << 8;
         if (at[1] == ATTRIBUTE_LAUNCH_BOUNDS)
             memcpy(&kernel->most_threads, at + 4, sizeof kernel->most_threads);
         at += 4 + (at[0] == FORMAT_FOLLOWS ? value : 0);
