@@ -120,7 +120,7 @@ static int read_parity(void *highest, int64_t row, float *values)
     return 0;
 }
 
-SWEEP(training_samples_any_number_of_rows_and_stops_when_it_has_converged)
+SWEEP(training_takes_any_number_of_rows_and_iterations)
 {
     int64_t highest = 0;
     rafter_row_reader reader = {INT64_MAX, INT64_MAX, read_parity, &highest};
@@ -233,7 +233,7 @@ int main(void)
         cmocka_unit_test(a_call_has_fewer_than_2_to_the_31_groups),
         cmocka_unit_test(an_add_of_the_widest_rows_asks_for_less_scratch_than_an_array_may_hold),
         cmocka_unit_test(a_product_of_any_shape_is_planned_or_refused),
-        cmocka_unit_test(training_samples_any_number_of_rows_and_stops_when_it_has_converged),
+        cmocka_unit_test(training_takes_any_number_of_rows_and_iterations),
         cmocka_unit_test(encoding_the_most_rows_needs_bounded_scratch),
         cmocka_unit_test(a_long_batch_needs_at_most_a_grid_for_each_possible_thread),
         cmocka_unit_test(more_points_than_memory_holds_are_refused_before_they_are_read),
