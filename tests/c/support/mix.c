@@ -2,6 +2,7 @@
 
 #include "groups.h"
 #include "products.h"
+#include "stand_in.h"
 #include "transforms.h"
 
 #include "core/error.h"
@@ -132,6 +133,8 @@ const char *mix_run(struct mix *mix, const rafter_queue *queue)
         snprintf(mix->finding, sizeof mix->finding, "%s", rafter_last_error());
         return mix->finding;
     }
+    if (!kernels_run())
+        return NULL;
     const struct output *last = &mix->outputs[mix->output_count - 1];
     const struct output *out = mix->outputs;
     while (out < last && memcmp(out->found, out->right, out->array->bytes) == 0)
@@ -232,7 +235,9 @@ static void check_first_run(struct mix *mix)
     call_check(&mix->add);
     product_check(&mix->product);
     name_vpq_case(&corpus->q.spec);
-    check_codes(&corpus->q, corpus->values, found_in(mix, &mix->codes), corpus->added);
+    check_same_rows("codes", found_in(mix, &mix->codes), corpus->codes, corpus->added,
+                    corpus->q.row_bytes);
+    check_codes(&corpus->q, corpus->values, corpus->codes, corpus->added);
     check_decoded(&corpus->q, corpus->codes, found_in(mix, &mix->decoded), corpus->added);
     for (int i = 0; i < QUANTISERS; i++)
         check_results(
@@ -250,7 +255,8 @@ struct mix *mix_make(const struct corpus *corpus, int number)
     make_vpq(mix);
     make_nufft(mix);
     assert_done(run_calls(mix, test_queue));
-    check_first_run(mix);
+    if (kernels_run())
+        check_first_run(mix);
     for (int i = 0; i < mix->output_count; i++)
         mix->outputs[i].right = array_download(mix->outputs[i].array);
     return mix;
