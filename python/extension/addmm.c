@@ -72,9 +72,8 @@ static int read_call(PyObject *arguments, struct call *call)
     return 1;
 }
 
-/* Most calls need no scratch, so one that was given none is run if it can be. */
-static rafter_status run_or_ask(const rafter_queue *queue, const rafter_addmm_args *args,
-                                size_t *wanted)
+static rafter_status addmm_or_ask(const rafter_queue *queue, const rafter_addmm_args *args,
+                                  size_t *wanted)
 {
     const rafter_status status =
         args->scratch ? RAFTER_OK : rafter_addmm_scratch(queue, args, wanted);
@@ -89,8 +88,8 @@ static PyObject *addmm(PyObject *module, PyObject *arguments)
     call.args.out = view_or_null(call.outputs, OUT);
     call.args.preact_out = view_or_null(call.outputs, PREACT_OUT);
     size_t wanted = 0;
-    const rafter_status status = WITHOUT_GIL(run_or_ask(call.queue, &call.args, &wanted));
-    return status == RAFTER_OK ? PyLong_FromSize_t(wanted) : none_or_raise(status);
+    const rafter_status status = WITHOUT_GIL(addmm_or_ask(call.queue, &call.args, &wanted));
+    return bytes_or_raise(status, wanted);
 }
 
 /* The query for scratch makes the checks that need no data, so out can be a mere shape. */

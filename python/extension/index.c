@@ -25,48 +25,41 @@ static PyObject *group_index_select(PyObject *module, PyObject *arguments)
     return none_or_raise(WITHOUT_GIL(rafter_group_index_select(queue, &args)));
 }
 
-static int parse_add(PyObject *arguments, const rafter_queue **queue,
-                     rafter_group_index_add_args *args)
+static rafter_status add_or_ask(const rafter_queue *queue, const rafter_group_index_add_args *args,
+                                size_t *wanted)
 {
-    const struct views *grads = NULL;
-    const struct views *indices = NULL;
-    const struct views *out = NULL;
-    struct scratch scratch = {0};
-    int accumulate = 0;
-    if (!PyArg_ParseTuple(arguments, "O&O&O&O&p|O&", to_queue, queue, to_views, &grads, to_views,
-                          &indices, to_views, &out, &accumulate, to_scratch, &scratch) ||
-        !same_count(grads, indices, out))
-        return 0;
-    *args = (rafter_group_index_add_args){sizeof *args,    grads->count, grads->arrays,
-                                          indices->arrays, out->arrays,  .accumulate = accumulate};
-    args->scratch = scratch.data;
-    args->scratch_bytes = scratch.bytes;
-    return 1;
-}
-
-static PyObject *group_index_add_scratch(PyObject *module, PyObject *arguments)
-{
-    const rafter_queue *queue = NULL;
-    rafter_group_index_add_args args;
-    size_t bytes = 0;
-    if (!parse_add(arguments, &queue, &args))
-        return NULL;
-    const rafter_status status = rafter_group_index_add_scratch(queue, &args, &bytes);
-    return status == RAFTER_OK ? PyLong_FromSize_t(bytes) : none_or_raise(status);
+    const rafter_status status =
+        args->scratch ? RAFTER_OK : rafter_group_index_add_scratch(queue, args, wanted);
+    return status != RAFTER_OK || *wanted > 0 ? status : rafter_group_index_add(queue, args);
 }
 
 static PyObject *group_index_add(PyObject *module, PyObject *arguments)
 {
     const rafter_queue *queue = NULL;
-    rafter_group_index_add_args args;
-    if (!parse_add(arguments, &queue, &args))
+    const struct views *grads = NULL;
+    const struct views *indices = NULL;
+    const struct views *out = NULL;
+    struct scratch scratch = {0};
+    int accumulate = 0;
+    if (!PyArg_ParseTuple(arguments, "O&O&O&O&p|O&", to_queue, &queue, to_views, &grads, to_views,
+                          &indices, to_views, &out, &accumulate, to_scratch, &scratch) ||
+        !same_count(grads, indices, out))
         return NULL;
-    return none_or_raise(WITHOUT_GIL(rafter_group_index_add(queue, &args)));
+    const rafter_group_index_add_args args = {.struct_size = sizeof args,
+                                              .count = grads->count,
+                                              .grads = grads->arrays,
+                                              .indices = indices->arrays,
+                                              .out = out->arrays,
+                                              .accumulate = accumulate,
+                                              .scratch = scratch.data,
+                                              .scratch_bytes = scratch.bytes};
+    size_t wanted = 0;
+    const rafter_status status = WITHOUT_GIL(add_or_ask(queue, &args, &wanted));
+    return bytes_or_raise(status, wanted);
 }
 
 PyMethodDef index_methods[] = {
     {"group_index_select", group_index_select, METH_VARARGS, NULL},
-    {"group_index_add_scratch", group_index_add_scratch, METH_VARARGS, NULL},
     {"group_index_add", group_index_add, METH_VARARGS, NULL},
     {0},
 };

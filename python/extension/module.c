@@ -39,6 +39,11 @@ PyObject *none_or_raise(rafter_status status)
     return PyErr_Format(exception_for(status), "%s", rafter_last_error());
 }
 
+PyObject *bytes_or_raise(rafter_status status, size_t bytes)
+{
+    return status == RAFTER_OK ? PyLong_FromSize_t(bytes) : none_or_raise(status);
+}
+
 PyMODINIT_FUNC PyInit__native(void);
 
 PyMODINIT_FUNC PyInit__native(void)

@@ -10,6 +10,10 @@
 /* None, or NULL with the exception that suits the status. */
 PyObject *none_or_raise(rafter_status status);
 
+/* The same for an operation that takes scratch. If it was given none and needs some, it is not
+ * run, and bytes is how much it needs. Otherwise bytes is 0. */
+PyObject *bytes_or_raise(rafter_status status, size_t bytes);
+
 /* Evaluates a library call with the GIL released. */
 #define WITHOUT_GIL(call)                                                                          \
     __extension__({                                                                                \

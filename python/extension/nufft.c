@@ -87,7 +87,6 @@ static rafter_status execute_with_scratch(const rafter_queue *queue, const rafte
     return rafter_nufft_execute(queue, plan, &args);
 }
 
-/* A call that was given no scratch is run if it needs none. */
 static rafter_status execute_or_ask(const rafter_queue *queue, const rafter_nufft *plan,
                                     const rafter_nufft_execute_args *args, size_t *wanted)
 {
@@ -112,7 +111,7 @@ static PyObject *execute(PyObject *module, PyObject *arguments)
     args.scratch_bytes = scratch.bytes;
     size_t wanted = 0;
     const rafter_status status = WITHOUT_GIL(execute_or_ask(queue, plan, &args, &wanted));
-    return status == RAFTER_OK ? PyLong_FromSize_t(wanted) : none_or_raise(status);
+    return bytes_or_raise(status, wanted);
 }
 
 static PyObject *scratch_bytes(PyObject *module, PyObject *arguments)
@@ -138,7 +137,7 @@ static PyObject *scratch_bytes(PyObject *module, PyObject *arguments)
     size_t bytes = 0;
     const rafter_status status =
         WITHOUT_GIL(rafter_nufft_execute_scratch(queue, plan, &args, &bytes));
-    return status == RAFTER_OK ? PyLong_FromSize_t(bytes) : none_or_raise(status);
+    return bytes_or_raise(status, bytes);
 }
 
 static PyObject *describe(PyObject *module, PyObject *object)

@@ -111,7 +111,6 @@ static PyObject *read_out(PyObject *module, PyObject *arguments)
     return none_or_raise(WITHOUT_GIL(rafter_vpq_read(queue, vpq, &args)));
 }
 
-/* A call that was given no scratch is run if it needs none. */
 static rafter_status encode_or_ask(const rafter_queue *queue, const rafter_vpq *vpq,
                                    const rafter_vpq_encode_args *args, size_t *wanted)
 {
@@ -133,7 +132,7 @@ static PyObject *encode(PyObject *module, PyObject *arguments)
     args.scratch_bytes = scratch.bytes;
     size_t wanted = 0;
     const rafter_status status = WITHOUT_GIL(encode_or_ask(queue, vpq, &args, &wanted));
-    return status == RAFTER_OK ? PyLong_FromSize_t(wanted) : none_or_raise(status);
+    return bytes_or_raise(status, wanted);
 }
 
 static PyObject *decode(PyObject *module, PyObject *arguments)

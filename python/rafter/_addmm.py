@@ -8,12 +8,14 @@ from numbers import Real
 from typing import Any, Literal, TypeVar
 
 from . import _native
+from ._arguments import choice, flag, wrong_type
 from ._frameworks import Framework, framework_of
+from ._scratch import run_with_scratch
 
 Array = TypeVar("Array")
 
 # As rafter_activation numbers them.
-_ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "gelu": 3}
+ACTIVATIONS = {None: 0, "relu": 1, "silu": 2, "gelu": 3}
 
 # In the order that the extension reads them. The last of each may be absent.
 _INPUTS = ("x", "w", "bias")
@@ -21,15 +23,6 @@ _OUTPUTS = ("out", "preact_out")
 
 # float32 rounds this size and more to infinity.
 _OVERFLOW = float.fromhex("0x1.ffffffp127")
-
-
-def activation_code(activation: str | None) -> int:
-    try:
-        return _ACTIVATIONS[activation]
-    except (KeyError, TypeError):
-        raise ValueError(
-            f"activation is {activation!r}, but it must be None, 'relu', 'silu' or 'gelu'"
-        ) from None
 
 
 def _real(name: str, value: Any, wanted: str = "a real number") -> float:
@@ -42,15 +35,11 @@ def _real(name: str, value: Any, wanted: str = "a real number") -> float:
         except OverflowError:
             number = math.inf
         except TypeError:  # NumPy's timedelta64 counts as an integer.
-            raise _not_real(name, value, wanted) from None
+            raise wrong_type(name, value, wanted) from None
         if math.isinf(number) and number != value:
             raise ValueError(f"{name} is too large for float32")
         return number
-    raise _not_real(name, value, wanted)
-
-
-def _not_real(name: str, value: object, wanted: str) -> TypeError:
-    return TypeError(f"{name} is {value!r}, but it must be {wanted}")
+    raise wrong_type(name, value, wanted)
 
 
 def _fold(beta: float, bias: float) -> float:
@@ -103,7 +92,7 @@ def addmm(
     The result is contiguous, unless `out` gives another place to write it. `out` may be `bias`
     itself; otherwise an output must not share memory with any other argument.
     """
-    code = activation_code(activation)
+    code = choice("activation", activation, ACTIVATIONS)
     alpha, beta = _real("alpha", alpha), _real("beta", beta)
     framework = framework_of(x)
     inputs: Any
@@ -119,7 +108,7 @@ def addmm(
         inputs = _with_one(framework, x, w)
     input_views = framework.views(inputs, _INPUTS)
     queue = framework.queue(_native.first_device(input_views))
-    options = (alpha, beta, code, activation_cols, allow_tf32)
+    options = (alpha, beta, code, activation_cols, flag("allow_tf32", allow_tf32))
     outputs: Any = () if preact_out is None else (preact_out,)
     if out is None:
         if outputs:
@@ -136,7 +125,6 @@ def addmm(
     else:
         outputs = framework.outputs((out, *outputs), _OUTPUTS)
     call = (queue, input_views, framework.views(outputs, _OUTPUTS, written=True), *options)
-    if scratch_bytes := _native.addmm(*call):
-        _native.addmm(*call, framework.scratch(inputs[0], scratch_bytes))
+    run_with_scratch(_native.addmm, call, framework, inputs[0])
     result: Array = outputs[0]
     return result

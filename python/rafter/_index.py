@@ -2,38 +2,23 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from . import _native
+from ._arguments import flag, groups, integers, type_name
 from ._frameworks import framework_of
+from ._scratch import run_with_scratch
 
 Array = TypeVar("Array")
 
 
-def _groups(items: Any, name: str, count: int | None = None) -> Sequence[Any]:
-    """An argument as a list, checked to have one item for each of `count` groups."""
-    if not isinstance(items, (list, tuple)):
-        # An array would iterate over its rows, and a dict over its keys.
-        if not isinstance(items, Iterable) or hasattr(items, "shape") or hasattr(items, "keys"):
-            raise TypeError(
-                f"{name} is of type {type(items).__name__}, but it must be a list "
-                "with one item for each group"
-            )
-        items = list(items)
-    if count is not None and len(items) != count:
-        raise ValueError(f"{name} has {len(items)} items, but there are {count} groups")
-    listed: Sequence[Any] = items
-    return listed
-
-
-def _check_types(name: str, arrays: Sequence[Any], out: Sequence[Any]) -> None:
+def _check_types(tables: Sequence[Any], out: Sequence[Any]) -> None:
     """The library sees only the size of a type that it does not know."""
-    for group, (array, result) in enumerate(zip(arrays, out, strict=True)):
-        if result.dtype != array.dtype:
+    for group, (table, result) in enumerate(zip(tables, out, strict=True)):
+        if result.dtype != table.dtype:
             raise ValueError(
-                f"out[{group}] is {result.dtype}, but {name}[{group}] is {array.dtype}"
+                f"out[{group}] is {type_name(result)}, but tables[{group}] is {type_name(table)}"
             )
 
 
@@ -50,9 +35,9 @@ def group_index_select(
     An index that is negative or too large gives a row of zeros and an `IndexError`: at once on the
     CPU, and later on a GPU (see `check`).
     """
-    tables = _groups(tables, "tables")
-    indices = _groups(indices, "indices", len(tables))
-    out = None if out is None else _groups(out, "out", len(tables))
+    tables = groups("tables", tables)
+    indices = groups("indices", indices, len(tables))
+    out = None if out is None else groups("out", out, len(tables))
     if not tables:
         return []
     framework = framework_of(tables[0])
@@ -63,24 +48,11 @@ def group_index_select(
         results = framework.empty_rows(tables, table_views, _native.lengths(index_views))
     else:
         results = framework.outputs(out, "out")
-        _check_types("tables", tables, results)
+        _check_types(tables, results)
     out_views = framework.views(results, "out", any_type=True, written=True)
     queue = framework.queue(_native.first_device(table_views))
     _native.group_index_select(queue, table_views, index_views, out_views)
     return results
-
-
-def _row_counts(rows: Any, groups: int) -> list[int]:
-    listed = _groups(rows.tolist() if hasattr(rows, "tolist") else rows, "rows", groups)
-    unread = iter(listed)
-    try:
-        counts = list(map(operator.index, unread))
-    except TypeError:
-        group = groups - 1 - len(list(unread))
-        raise TypeError(f"rows[{group}] is {listed[group]!r}, but it must be an integer") from None
-    if counts and (least := min(counts)) < 0:
-        raise ValueError(f"rows[{counts.index(least)}] is {least}, but it cannot be negative")
-    return counts
 
 
 def group_index_add(
@@ -100,12 +72,13 @@ def group_index_add(
     `out` is overwritten, or with `accumulate` added to. An index that is negative or too large adds
     nothing and gives an `IndexError`: at once on the CPU, and later on a GPU (see `check`).
     """
-    if accumulate and out is None:
+    if flag("accumulate", accumulate) and out is None:
         raise ValueError("accumulate adds to out, but out is None")
-    grads = _groups(grads, "grads")
-    indices = _groups(indices, "indices", len(grads))
-    out = None if out is None else _groups(out, "out", len(grads))
-    counts = _row_counts(rows, len(grads))
+    grads = groups("grads", grads)
+    indices = groups("indices", indices, len(grads))
+    out = None if out is None else groups("out", out, len(grads))
+    listed = groups("rows", rows.tolist() if hasattr(rows, "tolist") else rows, len(grads))
+    counts = integers("rows", listed, 0)
     if not grads:
         return []
     framework = framework_of(grads[0])
@@ -125,6 +98,5 @@ def group_index_add(
                 )
     queue = framework.queue(_native.first_device(grad_views))
     call = (queue, grad_views, index_views, out_views, accumulate)
-    scratch = framework.scratch(grads[0], _native.group_index_add_scratch(*call))
-    _native.group_index_add(*call, scratch)
+    run_with_scratch(_native.group_index_add, call, framework, grads[0])
     return results

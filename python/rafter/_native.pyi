@@ -1,3 +1,6 @@
+# A function whose scratch is optional runs and returns 0; or, if it needs scratch and was given
+# none, only returns the bytes.
+
 from collections.abc import Sequence
 from typing import NewType
 
@@ -26,12 +29,15 @@ def lowest_address(views: _Views, /) -> int: ...
 def has_exchange_api(array_type: type, /) -> bool: ...
 def current_stream(array_type: type, device: int, /) -> int: ...
 def group_index_select(queue: _Queue, tables: _Views, indices: _Views, out: _Views, /) -> None: ...
-def group_index_add_scratch(
-    queue: _Queue, grads: _Views, indices: _Views, out: _Views, accumulate: bool, /
-) -> int: ...
 def group_index_add(
-    queue: _Queue, grads: _Views, indices: _Views, out: _Views, accumulate: bool, scratch: _Views, /
-) -> None: ...
+    queue: _Queue,
+    grads: _Views,
+    indices: _Views,
+    out: _Views,
+    accumulate: bool,
+    scratch: _Views = ...,
+    /,
+) -> int: ...
 def product_shape(inputs: _Views, /) -> tuple[int, int]: ...
 def addmm(
     queue: _Queue,
@@ -44,9 +50,7 @@ def addmm(
     allow_tf32: bool,
     scratch: _Views = ...,
     /,
-) -> int:
-    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
-
+) -> int: ...
 def check_addmm(
     queue: _Queue,
     inputs: _Views,
@@ -89,9 +93,7 @@ def vpq_read(
 ) -> None: ...
 def vpq_encode(
     queue: _Queue, vpq: _Quantiser, x: _Views, codes: _Views, scratch: _Views = ..., /
-) -> int:
-    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
-
+) -> int: ...
 def vpq_decode(queue: _Queue, vpq: _Quantiser, codes: _Views, out: _Views, /) -> None: ...
 def vpq_add(
     queue: _Queue, vpq: _Quantiser, x: _Views | None, codes: _Views | None, ids: _Views | None, /
@@ -125,9 +127,7 @@ def nufft_create(
 def nufft_set_points(queue: _Queue, plan: _Plan, coordinates: _Views, dim: int, /) -> None: ...
 def nufft_execute(
     queue: _Queue, plan: _Plan, data: _Views, out: _Views, adjoint: bool, scratch: _Views = ..., /
-) -> int:
-    """Run and return 0; or, if scratch is needed and none was given, only return its bytes."""
-
+) -> int: ...
 def nufft_scratch_bytes(
     queue: _Queue,
     plan: _Plan,

@@ -1,9 +1,8 @@
-"""Fourier sums at scattered points: what `finufft` and `cufinufft` share."""
+"""Fourier sums at scattered points: the plan that `finufft` and `cufinufft` share."""
 
 from __future__ import annotations
 
 import importlib
-import math
 import re
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -19,6 +18,7 @@ from ._frameworks import Framework, framework_of
 from ._nufft_arrays import POINTS, TARGETS, Shape
 from ._nufft_pickling import Packed, agree, pack
 from ._queues import queue_for
+from ._scratch import run_with_scratch
 
 # How the library's messages name its arguments.
 _INPUT = r"^in\b|\bin(?=,)"
@@ -71,7 +71,7 @@ def _renamed(error: ValueError, names: Mapping[str, str]) -> ValueError:
     return ValueError(message)
 
 
-def _on_stream(
+def on_stream(
     placement: options.Placement, framework: Framework, array: Any
 ) -> AbstractContextManager[object]:
     """Conversions and allocations must be ordered with the work, so they follow gpu_stream."""
@@ -164,7 +164,7 @@ class BasePlan:
         """
         framework = framework_of(x)
         given = {"x": x, "y": y, "z": z, "s": s, "t": t, "u": u}
-        with _on_stream(self._placement, framework, x):
+        with on_stream(self._placement, framework, x):
             named = arrays.coordinates(framework, given, self.type, self.dim)
             self._set_points(framework, named, {name: given[name] for name in named})
 
@@ -256,7 +256,7 @@ class BasePlan:
         if not (state and state.shapes):
             raise RuntimeError("the plan has no points: call setpts first")
         in_shape, out_shape = state.shapes[::-1] if adjoint else state.shapes
-        with _on_stream(self._placement, framework, data):
+        with on_stream(self._placement, framework, data):
             data, batch = arrays.checked_data(framework, name, data, self._dtype, in_shape, count)
             if out is not None:
                 out = arrays.checked_out(framework, out, self._dtype, out_shape, count)
@@ -282,8 +282,7 @@ def _run(
             )
     call = (framework.queue(state.device), state.handle, *views, adjoint)
     try:
-        if wanted := _native.nufft_execute(*call):
-            _native.nufft_execute(*call, framework.scratch(data, wanted))
+        run_with_scratch(_native.nufft_execute, call, framework, data)
     except ValueError as error:
         raise _renamed(error, {_INPUT: name}) from None
 
@@ -295,51 +294,3 @@ def _probe(framework: Framework, state: _State, adjoint: bool, values: Any) -> A
     out = framework.empty_like(data, state.shapes[not adjoint])
     _run(framework, state, "data", data, out, adjoint)
     return framework.to_numpy(out)
-
-
-def _modes_of(name: str, array: Any, dim: int) -> Shape:
-    if array.ndim < dim:
-        raise ValueError(f"{name} has shape {tuple(array.shape)}, but the modes have {dim} axes")
-    return tuple(array.shape[-dim:])
-
-
-def _wanted_modes(framework: Framework, n_modes: Any, out: Any, dim: int) -> Shape:
-    if n_modes is not None:
-        return options.mode_counts("n_modes", n_modes, dim)
-    if out is None:
-        raise TypeError("a type 1 transform needs n_modes or out")
-    framework.require_own((out,), ("out",))
-    return _modes_of("out", out, dim)
-
-
-def once(
-    nufft_type: int,
-    points: tuple[Any, ...],
-    values: tuple[str, Any],
-    out: Any,
-    eps: float,
-    isign: int,
-    given: Mapping[str, Any],
-    *,
-    n_modes: Any = None,
-    targets: tuple[Any, ...] = (),
-) -> Any:
-    """One transform or batch, in the precision of its inputs. `values` has its name."""
-    (name, data), dim, framework = values, len(points), framework_of(points[0])
-    coordinates = dict(zip(POINTS, points, strict=False)) | dict(
-        zip(TARGETS, targets, strict=False)
-    )
-    placement = options.placement(given)
-    with _on_stream(placement, framework, points[0]):
-        named = arrays.coordinates(framework, coordinates, nufft_type, dim)
-        data = arrays.read(framework, name, data)
-        if nufft_type == 2:
-            modes = _modes_of(name, data, dim)
-        else:
-            modes = _wanted_modes(framework, n_modes, out, dim) if nufft_type == 1 else (1,) * dim
-        batch = arrays.batch_of(name, data, modes if nufft_type == 2 else (len(named["x"]),), None)
-        double = arrays.call_for_double(data, *named.values())
-        transform = options.transform(nufft_type, modes, eps, isign, double, given)
-        plan = BasePlan(transform, math.prod(batch), placement)
-        plan._set_points(framework, named)
-        return plan._execute(name, data, out, adjoint=False)

@@ -1,4 +1,7 @@
-"""Checks the arrays of a Fourier sum, under the names that the caller knows them by."""
+"""Checks the arrays of a Fourier sum, under the names that the caller knows them by.
+
+A wrong element type is a `TypeError`, as in the peers, and not the other operations' `ValueError`.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ._arguments import INTEGER_TYPES, type_name
+from ._arguments import INTEGER_TYPES, type_name, wrong_shape
 from ._frameworks import Framework
 
 Shape = tuple[int, ...]
@@ -52,7 +55,7 @@ def _check_vector(name: str, array: Any, first_name: str, first: Any) -> None:
     if type_name(array) not in _REAL_TYPES:
         raise TypeError(f"{name} is {type_name(array)}, but it must hold real numbers")
     if array.ndim != 1:
-        raise ValueError(f"{name} has shape {tuple(array.shape)}, but it must be a vector")
+        raise wrong_shape(name, array, "it must be a vector")
     if len(array) != len(first):
         raise ValueError(f"{name} has {len(array)} values, but {first_name} has {len(first)}")
 
@@ -92,9 +95,9 @@ def batch_of(name: str, array: Any, shape: Shape, n_trans: int | None) -> Shape:
     batch = found[: -len(shape)]
     if found[-len(shape) :] == shape and n_trans in (None, math.prod(batch)):
         return batch
-    wanted = f"end in {shape}" if n_trans is None else f"be {(n_trans, *shape)}"
-    alone = f" or {shape}" if n_trans == 1 else ""
-    raise ValueError(f"{name} has shape {found}, but it must {wanted}{alone}")
+    wanted = f"end in {[*shape]}" if n_trans is None else f"be {[n_trans, *shape]}"
+    alone = f" or {[*shape]}" if n_trans == 1 else ""
+    raise wrong_shape(name, array, f"it must {wanted}{alone}")
 
 
 def checked_data(

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from ._arguments import flag, integer
+from ._arguments import flag, integer, wrong_type
 
 MAX_DIM = 3
 
@@ -60,7 +60,7 @@ def _real(name: str, value: Any) -> float:
             return float(value)
     except (TypeError, ValueError):
         pass
-    raise TypeError(f"{name} is {value!r}, but it must be a real number")
+    raise wrong_type(name, value, "a real number")
 
 
 def mode_counts(name: str, value: Any, dim: int | None = None) -> tuple[int, ...]:
@@ -103,11 +103,11 @@ def _is_double(dtype: Any) -> bool:
         except TypeError:
             name = ""
     if name not in ("complex64", "complex128"):
-        raise TypeError(f"dtype is {dtype!r}, but it must be complex64 or complex128")
+        raise wrong_type("dtype", dtype, "complex64 or complex128")
     return name == "complex128"
 
 
-def _tolerance(eps: Any) -> float:
+def checked_tolerance(eps: Any) -> float:
     tolerance = _real("eps", eps)
     if not 0 <= tolerance < math.inf:
         raise ValueError(f"eps is {tolerance}, but it must be finite and not negative")
@@ -158,7 +158,7 @@ def transform(
         # The peers document that neither has an effect there.
         fft_order = spread_only = False
     upsampling = _upsampling(options) if spread_only else 0
-    tolerance, sign = _tolerance(eps), _sign(isign, nufft_type)
+    tolerance, sign = checked_tolerance(eps), _sign(isign, nufft_type)
     return Transform(nufft_type, modes, tolerance, double, sign, fft_order, spread_only, upsampling)
 
 

@@ -7,16 +7,22 @@ import os
 from typing import Any, NamedTuple, TypeVar
 
 from . import _native
-from ._arguments import flag, integer, optional
+from ._arguments import choice, flag, integer, optional
 from ._devices import device_id
+from ._scratch import run_with_scratch
 from ._vpq_arguments import (
+    MAX_BITS,
+    MAX_CANDIDATES,
+    MAX_CENTERS,
+    MAX_DIM,
+    MAX_K,
     METRICS,
+    MIN_BITS,
     Metric,
     Operand,
     choose_device,
     choose_queue,
     host_ids,
-    metric_code,
     parameters,
     sampled_vectors,
     usable_devices,
@@ -25,13 +31,6 @@ from ._vpq_arguments import (
 
 Array = TypeVar("Array")
 Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
-
-# The library's limits. It would take a 0 for a default, so ranges are checked here.
-_MIN_BITS, _MAX_BITS = 4, 8
-_MAX_DIM = 8192
-_MAX_CENTERS = 2**20
-_MAX_K = 1024
-_MAX_CANDIDATES = 2048
 
 # In the order that the extension reads them.
 _PARTS = ("centers", "codebooks", "codes", "ids")
@@ -53,7 +52,7 @@ class _Info(NamedTuple):
 def _pq_dim(pq_dim: int | None, matrix: Operand) -> int:
     """If the matrix has no proper width, that is the mistake, and the library reports it."""
     shape = matrix.array.shape
-    return optional("pq_dim", pq_dim, 1, shape[1] if len(shape) == 2 and shape[1] else _MAX_DIM)
+    return optional("pq_dim", pq_dim, 1, shape[1] if len(shape) == 2 and shape[1] else MAX_DIM)
 
 
 class VPQ:
@@ -98,7 +97,7 @@ class VPQ:
         shared one, `pq_dim` is ceil(dim / pq_len) unless it is given.
         """
         given = parameters(centers, "centers"), parameters(codebooks, "codebooks")
-        options = _pq_dim(pq_dim, given[0]), metric_code(metric)
+        options = _pq_dim(pq_dim, given[0]), choice("metric", metric, METRICS)
         queue = choose_queue(choose_device(device, *given), *given)
         self._adopt(_native.vpq_create(queue, given[0].views, given[1].views, *options))
 
@@ -130,11 +129,11 @@ class VPQ:
         rows = sampled_vectors(x, "x")
         options = (
             _pq_dim(pq_dim, rows),
-            integer("pq_bits", pq_bits, _MIN_BITS, _MAX_BITS),
-            optional("n_centers", n_centers, 1, _MAX_CENTERS),
+            integer("pq_bits", pq_bits, MIN_BITS, MAX_BITS),
+            optional("n_centers", n_centers, 1, MAX_CENTERS),
             integer("iterations", iterations, 1),
             integer("seed", seed, 0, 2**64 - 1),
-            metric_code(metric),
+            choice("metric", metric, METRICS),
             flag("shared_codebook", shared_codebook),
         )
         queue = choose_queue(choose_device(device, rows), rows)
@@ -165,8 +164,7 @@ class VPQ:
         codes: Array
         codes, views = rows.result("codes", (rows.rows(self.dim), self.row_bytes), "uint8")
         call = (queue, self._handle, rows.views, views)
-        if scratch_bytes := _native.vpq_encode(*call):
-            _native.vpq_encode(*call, rows.framework.scratch(rows.array, scratch_bytes))
+        run_with_scratch(_native.vpq_encode, call, rows.framework, rows.array)
         return codes
 
     def decode(self, codes: Array) -> Array:
@@ -213,9 +211,9 @@ class VPQ:
         queries. The `n_candidates` nearest rows by their codes are then ranked and scored by it.
         That is from `k` to 2048, and by default 4 `k`, within 64 and 2048.
         """
-        k = integer("k", k, 1, _MAX_K)
+        k = integer("k", k, 1, MAX_K)
         probes = optional("n_probes", n_probes, 1)
-        candidates = optional("n_candidates", n_candidates, k, _MAX_CANDIDATES)
+        candidates = optional("n_candidates", n_candidates, k, MAX_CANDIDATES)
         rows = vectors(queries, "queries")
         originals = None if refine is None else sampled_vectors(refine, "refine")
         queue = choose_queue(self._info.device, rows, originals)
@@ -250,7 +248,7 @@ class VPQ:
 
     @property
     def metric(self) -> Metric:
-        return METRICS[self._info.metric]
+        return [*METRICS][self._info.metric]
 
     @property
     def shared_codebook(self) -> bool:

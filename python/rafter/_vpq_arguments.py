@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, Literal
 
 from . import _native
-from ._arguments import INT64_MAX, INTEGER_TYPES, type_name
+from ._arguments import INT64_MIN, INTEGER_TYPES, integers, out_of_range, type_name
 from ._devices import device_id, devices
 from ._frameworks import framework_of
 from ._queues import queue_for
@@ -14,18 +13,20 @@ from ._queues import queue_for
 Metric = Literal["l2", "inner_product", "cosine"]
 
 # As rafter_metric numbers them.
-METRICS: tuple[Metric, ...] = ("l2", "inner_product", "cosine")
+METRICS: dict[Metric, int] = {"l2": 0, "inner_product": 1, "cosine": 2}
+
+# The library's limits. It would take a 0 for a default, so ranges are checked here.
+MIN_BITS, MAX_BITS = 4, 8
+MAX_DIM = 8192
+MAX_CENTERS = 2**20
+MAX_ROWS = 2**31 - 1
+MAX_K = 1024
+MAX_CANDIDATES = 2048
 
 _OLDEST_CAPABILITY = (8, 0)
 
 _VECTOR_TYPES = {"float32", "float16", "bfloat16", "int8", "uint8"}
 _REAL_TYPES = _VECTOR_TYPES | INTEGER_TYPES | {"float64", "bool"}
-
-
-def metric_code(metric: object) -> int:
-    if not isinstance(metric, str) or metric not in METRICS:
-        raise ValueError(f"metric is {metric!r}, but it must be 'l2', 'inner_product' or 'cosine'")
-    return METRICS.index(metric)
 
 
 class Operand:
@@ -74,36 +75,19 @@ def sampled_vectors(array: Any, name: str) -> Operand:
     return operand.as_float32(unless=_VECTOR_TYPES | {"float64"} if by_row else _VECTOR_TYPES)
 
 
-def _too_large(position: int, value: int) -> ValueError:
-    return ValueError(f"ids[{position}] is {value}, which does not fit int64")
-
-
-def _listed_ids(ids: Any) -> list[int]:
-    """NumPy would turn a list that no one integer type can hold into floats, and round it."""
-    numbers: list[int] = []
-    for value in ids:
-        try:
-            number = operator.index(value)
-        except TypeError:
-            raise TypeError(
-                f"ids[{len(numbers)}] is {value!r}, but it must be an integer"
-            ) from None
-        if not -INT64_MAX - 1 <= number <= INT64_MAX:
-            raise _too_large(len(numbers), number)
-        numbers.append(number)
-    return numbers
-
-
 def ids_on_host(ids: Any) -> Any:
     """As NumPy's int64, since the library keeps them on the host."""
-    given = Operand(_listed_ids(ids) if isinstance(ids, (list, tuple, range)) else ids, "ids")
+    # NumPy would turn a list that no one integer type can hold into floats, and round it.
+    if isinstance(ids, (list, tuple, range)):
+        ids = integers("ids", ids, INT64_MIN)
+    given = Operand(ids, "ids")
     if (name := type_name(given.array)) not in INTEGER_TYPES:
         raise ValueError(f"ids is {name}, but it must hold integers")
     values = given.framework.to_numpy(given.array)
     signed = values.astype("int64", copy=False)
     if name == "uint64" and (signed < 0).any():
         position = int((signed < 0).argmax())
-        raise _too_large(position, int(values.flat[position]))
+        raise out_of_range(f"ids[{position}]", int(values.flat[position]), INT64_MIN)
     return signed
 
 

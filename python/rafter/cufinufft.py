@@ -10,7 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from ._nufft import BasePlan, once
+from ._nufft import BasePlan
+from ._nufft_once import once
 from ._nufft_options import plan_arguments
 
 __all__ = [

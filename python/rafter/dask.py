@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from ._arguments import optional
+from ._arguments import optional, wrong_class, wrong_shape
 from ._dask_tasks import Encoder, encode_block, naming_rows, take_rows
 from ._optional import require
-from ._vpq import _MAX_CENTERS, VPQ, Path, settings_of
-from ._vpq_arguments import Metric, ids_on_host
+from ._vpq import VPQ, Path, settings_of
+from ._vpq_arguments import MAX_CENTERS, MAX_ROWS, Metric, ids_on_host
 
 __all__ = ["encode", "save", "train"]
 
@@ -31,17 +31,12 @@ _dask = require("dask", __name__, "dask[array]")
 _MOST_ROWS_PER_MEAN, _FEWEST_ROWS_PER_MEAN = 256, 32
 _SAMPLE_VALUES = (192 << 20) // 4
 
-_MAX_ROWS = 2**31 - 1
-
 
 def _whole_rows(x: Any) -> Any:
     if not isinstance(x, _arrays.Array):
-        raise TypeError(
-            f"x is a {type(x).__module__}.{type(x).__name__}, but it must be a Dask array: "
-            "rafter.VPQ takes arrays that are in memory"
-        )
+        raise wrong_class("x", x, "a Dask array: rafter.VPQ takes arrays that are in memory")
     if x.ndim != 2:
-        raise ValueError(f"x has shape {x.shape}, but it must be [n, dim]")
+        raise wrong_shape("x", x, "it must be [n, dim]")
     if any(map(math.isnan, x.shape)):
         raise ValueError("x has chunks of unknown size: call x.compute_chunk_sizes() first")
     return x.rechunk({1: -1})
@@ -76,19 +71,19 @@ def _fetch_rows(x: Any, rows: Any) -> Any:
 
 def train(
     x: Any,
+    *,
     pq_dim: int | None = None,
     pq_bits: int = 8,
     n_centers: int | None = None,
     shared_codebook: bool = False,
     metric: Metric = "l2",
     seed: int = 0,
-    *,
     iterations: int = 25,
     device: object = None,
 ) -> VPQ:
     """Fetch a random sample of the rows, and run `VPQ.train` on it in this process.
 
-    The arguments are that method's, and `n_centers` is about the square root of all the rows by
+    The options are that method's, and `n_centers` is about the square root of all the rows by
     default. The sample depends on `seed` and not on the chunks. It adds no rows.
     """
     x = _whole_rows(x)
@@ -100,8 +95,8 @@ def train(
 
     # One row finds any mistake in the arguments before a block is read.
     trial = fit(np.zeros((min(rows, 1), dim), x.dtype), 1)
-    root = rows if rows == 2 else min(round(math.sqrt(rows)), _MAX_CENTERS)
-    centers = optional("n_centers", n_centers, 1, _MAX_CENTERS) or root
+    root = rows if rows == 2 else min(round(math.sqrt(rows)), MAX_CENTERS)
+    centers = optional("n_centers", n_centers, 1, MAX_CENTERS) or root
     drawn = _draw_rows(rows, dim, max(centers, 2**trial.pq_bits), seed)
     sample = _fetch_rows(x, drawn)
     with naming_rows(drawn):
@@ -115,7 +110,7 @@ def encode(quantiser: VPQ, /, x: Any, *, device: object = None) -> Any:
     otherwise its CPU. The quantiser's own device and rows play no part.
     """
     if not isinstance(quantiser, VPQ):
-        raise TypeError(f"quantiser is a {type(quantiser).__name__}, but it must be a rafter.VPQ")
+        raise wrong_class("quantiser", quantiser, "a rafter.VPQ")
     x = _whole_rows(x)
     if x.shape[1] != quantiser.dim:
         raise ValueError(
@@ -149,13 +144,13 @@ def _check_writable(path: Path) -> None:
 def _checked_ids(ids: Any, rows: int) -> Any:
     values = ids_on_host(ids.compute() if isinstance(ids, _arrays.Array) else ids)
     if values.shape != (rows,):
-        raise ValueError(f"ids has shape {values.shape}, but x has {rows} rows")
+        raise wrong_shape("ids", values, f"x has {rows} rows")
     if len(marks := np.flatnonzero(values == -1)):
         raise ValueError(f"ids[{marks[0]}] is -1, which marks a missing result: use any other id")
     return values
 
 
-def save(quantiser: VPQ, /, x: Any, path: Path, ids: Any = None, *, device: object = None) -> None:
+def save(quantiser: VPQ, /, x: Any, path: Path, *, ids: Any = None, device: object = None) -> None:
     """Encode `x` on the workers, and write one `.vpq` file from this process.
 
     The file is the one that `quantiser.add(x, ids)` and `quantiser.save(path)` would write, but
@@ -163,7 +158,7 @@ def save(quantiser: VPQ, /, x: Any, path: Path, ids: Any = None, *, device: obje
     A failure leaves an old file whole.
     """
     codes = encode(quantiser, x, device=device)
-    if (total := len(quantiser) + len(codes)) > _MAX_ROWS:
+    if (total := len(quantiser) + len(codes)) > MAX_ROWS:
         raise ValueError(f"the file would have {total} rows, but there must be fewer than 2^31")
     _check_writable(path)
     ids = None if ids is None else _checked_ids(ids, len(codes))

@@ -11,62 +11,18 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._arguments import integer, optional
-from ._devices import device_id
+from ._arguments import integer, integers, optional, type_name, wrong_shape
 from ._frameworks.base import package_of
-from ._mri_scan import Place, Scan, density_weights, on_host
+from ._mri_arguments import are_cycles, check_shape, choose_device, read_samples, require_array
+from ._mri_scan import Place, Scan, density_weights
 from ._optional import require
 
 __all__ = ["Operator"]
 
 _Base: Any = require("mrinufft.operators", __name__, "mri-nufft").FourierOperatorBase
 
-# mri-nufft takes samples that are all nearer to 0 than this for cycles, and others for radians.
-_MOST_CYCLES = 0.5 + 1e-4
-
 # These tune the cufinufft backend alone.
 _IGNORED = ("smaps_cached", "verbose")
-
-
-def _require_array(name: str, value: Any) -> None:
-    if package_of(value) is None:
-        raise TypeError(
-            f"{name} is a {type(value).__name__}, but it must be a NumPy, PyTorch or CuPy array"
-        )
-
-
-def _read_samples(samples: Any, dim: int) -> Any:
-    """A copy on the host, as [samples, dim]."""
-    _require_array("samples", samples)
-    values = on_host(samples)
-    if values.ndim < 2 or values.shape[-1] != dim:
-        raise ValueError(f"samples has shape {values.shape}, but in {dim}D it must be [..., {dim}]")
-    if values.dtype.kind not in "fiu":
-        raise TypeError(f"samples is {values.dtype}, but it must hold real numbers")
-    single = values.dtype.kind == "f" and values.itemsize <= 4
-    values = np.array(values.reshape(-1, dim), "float32" if single else "float64", order="F")
-    if not np.isfinite(values).all():
-        sample = np.isfinite(values).all(1).argmin()
-        raise ValueError(f"sample {sample} is {values[sample].tolist()}, but it must be finite")
-    return values
-
-
-def _are_cycles(samples: Any) -> bool:
-    return bool(samples.size and abs(samples).max() < _MOST_CYCLES)
-
-
-def _choose_device(device: object, samples: Any, options: dict[str, Any]) -> str | None:
-    """None leaves it to each call's arrays."""
-    if options.pop("gpu_stream", None) is not None:
-        raise TypeError("gpu_stream is not taken here: make it the framework's current stream")
-    if (number := options.pop("gpu_device_id", None)) is not None:
-        if device is not None:
-            raise TypeError("device and gpu_device_id are both given: leave one out")
-        device = f"cuda:{integer('gpu_device_id', number, 0)}"
-    if device is None and (home := Place.of(samples).device) != "cpu":
-        device = home
-    return None if device is None else device_id(_native.find_device(str(device)))
 
 
 def _pipe(
@@ -80,7 +36,7 @@ def _pipe(
     **options: Any,
 ) -> Any:
     try:
-        place = Place.of(samples).on(_choose_device(device, samples, options))
+        place = Place.of(samples).on(choose_device(device, samples, options))
         iterations = integer("max_iter", max_iter, 0)
         return density_weights(samples, shape, place, iterations, osf, normalize, options)
     except ValueError as error:
@@ -118,11 +74,11 @@ class Operator(_Base):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         options = {name: value for name, value in kwargs.items() if name not in _IGNORED}
-        self.shape = tuple(integer(f"shape[{i}]", size, 1) for i, size in enumerate(shape))
+        self.shape = tuple(integers("shape", list(shape), 1))
         self.n_coils, self.n_batchs, self.squeeze_dims = n_coils, n_batchs, squeeze_dims
-        points = _read_samples(samples, self.ndim)
+        points = read_samples(samples, self.ndim)
         self.dtype, self._mirrored = points.dtype, False
-        self._device = _choose_device(device, samples, options)
+        self._device = choose_device(device, samples, options)
         self._n_trans = optional("n_trans", n_trans, 1) or None
         self._scan = Scan(self.shape, str(self.cpx_dtype), self._n_trans, options)
         self.update_samples(points)
@@ -134,8 +90,8 @@ class Operator(_Base):  # type: ignore[misc]
 
         A density that was estimated is estimated again, and one that was given is dropped.
         """
-        samples = _read_samples(new_samples, self.ndim)
-        if not unsafe and _are_cycles(samples):
+        samples = read_samples(new_samples, self.ndim)
+        if not unsafe and are_cycles(samples):
             warnings.warn("Samples will be rescaled by 2 pi: all lie within 0.5", stacklevel=2)
             samples = samples * 2 * np.pi
         samples = samples.astype(self.dtype, copy=False)
@@ -184,9 +140,9 @@ class Operator(_Base):  # type: ignore[misc]
     @density.setter
     def density(self, weights: Any) -> None:
         if weights is not None:
-            _require_array("density", weights)
-            if (found := tuple(weights.shape)) != (self.n_samples,):
-                raise ValueError(f"density has shape {found}, but it must be {(self.n_samples,)}")
+            require_array("density", weights)
+            if tuple(weights.shape) != (self.n_samples,):
+                raise wrong_shape("density", weights, f"it must be [{self.n_samples}]")
         self._density = weights
         self._scan.set_factor("weights", weights)
 
@@ -198,9 +154,9 @@ class Operator(_Base):  # type: ignore[misc]
     @smaps.setter
     def smaps(self, maps: Any) -> None:
         if maps is not None:
-            _require_array("smaps", maps)
-            if (found := tuple(maps.shape))[1:] != self.shape or not len(maps):
-                raise ValueError(f"smaps has shape {found}, but each coil's must be {self.shape}")
+            require_array("smaps", maps)
+            if tuple(maps.shape)[1:] != self.shape or not len(maps):
+                raise wrong_shape("smaps", maps, f"each coil's must be {list(self.shape)}")
             if len(maps) != self.n_coils:
                 warnings.warn(f"n_coils becomes {len(maps)}, to match smaps", stacklevel=2)
                 self.n_coils = len(maps)
@@ -241,42 +197,44 @@ class Operator(_Base):  # type: ignore[misc]
             self._mirrored = False
 
     @classmethod
-    def pipe(cls, kspace_loc: Any, volume_shape: Any, *args: Any, **kwargs: Any) -> Any:
+    def pipe(
+        cls,
+        kspace_loc: Any,
+        volume_shape: Any,
+        max_iter: int = 10,
+        osf: float = 2,
+        normalize: bool = True,
+        *,
+        device: object = None,
+        **kwargs: Any,
+    ) -> Any:
         """Estimate density weights, as a NumPy array. `mrinufft.density.pipe` calls this.
 
-        It takes `max_iter=10`, `osf=2`, `normalize=True`, `device`, and a plan's options.
+        Other options are those of `rafter.finufft.Plan`.
         """
-        samples = _read_samples(kspace_loc, len(volume_shape))
-        samples = samples * 2 * np.pi if _are_cycles(samples) else samples
-        device = _choose_device(kwargs.pop("device", None), kspace_loc, kwargs)
-        return _pipe(samples, tuple(volume_shape), *args, device=device, **kwargs)
+        samples = read_samples(kspace_loc, len(volume_shape))
+        samples = samples * 2 * np.pi if are_cycles(samples) else samples
+        device = choose_device(device, kspace_loc, kwargs)
+        return _pipe(
+            samples, tuple(volume_shape), max_iter, osf, normalize, device=device, **kwargs
+        )
 
     def _place_for(self, name: str, array: Any) -> Place:
-        _require_array(name, array)
+        require_array(name, array)
         return Place.of(array).on(self._device)
 
     def _images(self, name: str, array: Any, place: Place) -> Any:
-        _check_shape(name, array, self.img_full_shape)
+        check_shape(name, array, self.img_full_shape)
         return place.take(array, str(self.cpx_dtype)).reshape(self.img_full_shape)
 
     def _values(self, name: str, array: Any, place: Place) -> Any:
-        _check_shape(name, array, self.ksp_full_shape)
+        check_shape(name, array, self.ksp_full_shape)
         return place.take(array, str(self.cpx_dtype)).reshape(self.ksp_full_shape)
 
     def _result(self, result: Any, like: Any, out: Any) -> Any:
         if out is not None:
-            _check_shape("the output", out, tuple(result.shape))
-            if not str(out.dtype).endswith(str(self.cpx_dtype)):
-                raise TypeError(f"the output is {out.dtype}, but the result is {self.cpx_dtype}")
+            check_shape("the output", out, tuple(result.shape))
+            if (found := type_name(out)) != str(self.cpx_dtype):
+                raise ValueError(f"the output is {found}, but the result is {self.cpx_dtype}")
             out[...] = Place.of(out).take(result, str(self.cpx_dtype)).reshape(out.shape)
         return self._safe_squeeze(Place.of(like).take(result, str(self.cpx_dtype)))
-
-
-def _check_shape(name: str, array: Any, full: tuple[int, ...]) -> None:
-    """The axes of the batch and the coils may be merged, or left out if their length is 1."""
-    _require_array(name, array)
-    found, tail = tuple(array.shape), full[2:]
-    front = [size for size in found[: -len(tail)] if size != 1]
-    allowed = ([size for size in full[:2] if size != 1], [full[0] * full[1]])
-    if found[-len(tail) :] != tail or front not in allowed:
-        raise ValueError(f"{name} has shape {found}, but it must be {full}")

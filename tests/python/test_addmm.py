@@ -157,6 +157,7 @@ def test_bad_arguments_are_named_and_nothing_is_written(kind):
         (TypeError, "^preact_out is a builtins.bool", {"preact_out": True}),
         (TypeError, "^preact_out is a builtins.bool", {"preact_out": True, "out": None}),
         (TypeError, "^alpha is '2', but it must be a real number", {"alpha": "2"}),
+        (TypeError, "^allow_tf32 is 'no', but it must be True or False", {"allow_tf32": "no"}),
         (TypeError, "^beta is None", {"beta": None}),
         (TypeError, "^beta is None", {"beta": None, "bias": 1}),
         (TypeError, "^activation_cols is 2.0, but it must be an integer", {"activation_cols": 2.0}),

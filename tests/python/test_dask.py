@@ -74,7 +74,7 @@ def test_vectors_of_each_type(x, path, alone, dtype):
 def test_ids_go_with_their_rows_after_those_already_added(x, path, alone, random, given):
     quantiser, ids = VPQ.train(x, **SMALL), random.permutation(1000)[:300]
     quantiser.add(x[:5])
-    rafter.dask.save(quantiser, da.from_array(x, 64), path, given(ids))
+    rafter.dask.save(quantiser, da.from_array(x, 64), path, ids=given(ids))
     assert path.read_bytes() == alone(quantiser, x, ids)
     assert len(quantiser) == 5
 
@@ -143,7 +143,7 @@ def test_two_distinct_rows_decode_to_themselves(x, path):
 
 def test_208_codes_of_4_bits(random, path, alone):
     x = random.standard_normal((100, 416), "float32")
-    quantiser = rafter.dask.train(da.from_array(x, 30), 208, 4, iterations=2)
+    quantiser = rafter.dask.train(da.from_array(x, 30), pq_dim=208, pq_bits=4, iterations=2)
     rafter.dask.save(quantiser, da.from_array(x, 30), path)
     assert path.read_bytes() == alone(VPQ.train(x, 208, 4, iterations=2), x)
 
@@ -153,7 +153,7 @@ def test_real_vectors_from_a_mapped_file(data, path, alone, name, skip):
     file = np.memmap(data / "vpq" / name, "uint8", "r")
     x = file.reshape(-1, 132)[:, skip:] if skip else file[8:].reshape(-1, 784)
     blocks = da.from_array(x, (700, -1))
-    quantiser = rafter.dask.train(blocks, 16, 4, iterations=2)
+    quantiser = rafter.dask.train(blocks, pq_dim=16, pq_bits=4, iterations=2)
     rafter.dask.save(quantiser, blocks, path)
     assert path.read_bytes() == alone(quantiser, x)
 
@@ -196,7 +196,7 @@ def test_bad_settings_are_refused_before_any_block_is_read(options, error, messa
     ("make", "error", "message"),
     [
         (lambda: np.zeros((3, 10)), TypeError, "numpy.ndarray, but it must be a Dask array"),
-        (lambda: unreadable((300,)), ValueError, r"shape \(300,\), but it must be \[n, dim\]"),
+        (lambda: unreadable((300,)), ValueError, r"shape \[300\], but it must be \[n, dim\]"),
         (lambda: unreadable((np.nan, 10)), ValueError, "compute_chunk_sizes"),
         (lambda: unreadable(dtype="complex64"), ValueError, "x is complex64"),
         (lambda: unreadable((5, 0)), ValueError, r"\b0\b"),
@@ -217,13 +217,13 @@ def test_training_needs_a_row():
 @pytest.mark.parametrize(
     ("changes", "error", "message"),
     [
-        ({"quantiser": "base.vpq"}, TypeError, "quantiser is a str"),
+        ({"quantiser": "base.vpq"}, TypeError, "quantiser is a builtins.str"),
         ({"x": unreadable((300, 9))}, ValueError, "x has rows of 9 values, but .* 10"),
         ({"x": unreadable((2**31, 10))}, ValueError, r"2147483648 rows, but .* fewer than 2\^31"),
         ({"path": "absent/base.vpq"}, FileNotFoundError, "cannot write absent/base.vpq"),
         ({"path": "."}, IsADirectoryError, "cannot write"),
         ({"path": "pipe"}, OSError, "cannot write pipe: it is not a regular file"),
-        ({"ids": range(299)}, ValueError, r"ids has shape \(299,\), but x has 300 rows"),
+        ({"ids": range(299)}, ValueError, r"ids has shape \[299\], but x has 300 rows"),
         ({"ids": range(-200, 100)}, ValueError, r"ids\[199\] is -1"),
         ({"ids": da.zeros(300)}, ValueError, "ids is float64"),
     ],

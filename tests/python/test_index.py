@@ -112,7 +112,7 @@ def test_bad_arguments_are_named(kind):
     other = kind.put(np.ones((4, 2)))
     select, add = rafter.group_index_select, rafter.group_index_add
     cases = [
-        (TypeError, "tables is of type .* must be a list", lambda: select(table, [index])),
+        (TypeError, "tables is a .* must be a list", lambda: select(table, [index])),
         (TypeError, r"indices\[0\] is a builtins.NoneType", lambda: select([table], [None])),
         (TypeError, r"rows\[1\] is 4.0", lambda: add([table] * 4, [index] * 4, [4, 4.0, 4, 4])),
         (
@@ -123,10 +123,16 @@ def test_bad_arguments_are_named(kind):
         (ValueError, r"indices\[0\] is float64", lambda: select([table], [table[0]])),
         (ValueError, r"tables\[0\] has no axes", lambda: select([kind.put(1.0)], [index])),
         (ValueError, r"indices\[0\] has no axes", lambda: select([table], [kind.put(1)])),
-        (ValueError, r"out\[0\] is .*int64", lambda: select([table], [index], out=[index])),
+        (ValueError, r"out\[0\] is int64, but", lambda: select([table], [index], out=[index])),
         (ValueError, "shares memory", lambda: select([table], [index], out=[table])),
         (ValueError, r"grads\[0\] is int64", lambda: add([index], [index], [4])),
         (ValueError, r"rows\[1\] is -1", lambda: add([table] * 3, [index] * 3, [4, -1, 4])),
+        (ValueError, rf"rows\[0\] is {2**70}", lambda: add([table], [index], [2**70])),
+        (
+            TypeError,
+            "accumulate is 'no', but it must be True or False",
+            lambda: add([table], [index], [4], out=[other], accumulate="no"),
+        ),
         (ValueError, r"rows\[0\] is 5", lambda: add([table], [index], [5], out=[other])),
         (ValueError, "out is None", lambda: add([table], [index], [4], accumulate=True)),
         (ValueError, "8 axes", lambda: select([kind.put(np.ones((1,) * 9))], [index])),

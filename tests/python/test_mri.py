@@ -237,12 +237,12 @@ def test_maps_set_the_number_of_coils(random):
 @pytest.mark.parametrize(
     ("options", "kind_of_error", "message"),
     [
-        ({"samples": np.zeros((5, 3))}, ValueError, r"shape \(5, 3\), but in 2D .* \[..., 2\]"),
-        ({"samples": [[0, 1]]}, TypeError, "samples is a list"),
-        ({"samples": np.ones((5, 2), complex)}, TypeError, "samples is complex128"),
+        ({"samples": np.zeros((5, 3))}, ValueError, r"shape \[5, 3\], but in 2D .* \[..., 2\]"),
+        ({"samples": [[0, 1]]}, TypeError, "samples is a builtins.list"),
+        ({"samples": np.ones((5, 2), complex)}, ValueError, "samples is complex128"),
         ({"shape": (8, 0)}, ValueError, r"shape\[1\] is 0"),
-        ({"smaps": np.ones((1, 8, 4))}, ValueError, r"smaps has shape \(1, 8, 4\)"),
-        ({"density": np.ones(4)}, ValueError, r"density has shape \(4,\), but it must be \(5,\)"),
+        ({"smaps": np.ones((1, 8, 4))}, ValueError, r"smaps has shape \[1, 8, 4\]"),
+        ({"density": np.ones(4)}, ValueError, r"density has shape \[4\], but it must be \[5\]"),
         ({"density": {"name": "pipe", "osf": 1}}, ValueError, "osf is 1"),
         ({"density": True}, ValueError, "cannot estimate the density .* 7 cells"),
         ({"n_trans": 0}, ValueError, "n_trans is 0"),
@@ -263,11 +263,11 @@ def test_a_refused_call_changes_nothing(random):
     samples[17, 1] = np.nan
     with pytest.raises(ValueError, match=r"sample 17 is \[.*, nan\], but it must be finite"):
         operator.samples = samples
-    with pytest.raises(ValueError, match=r"\(3, 2, 400\), but it must be \(2, 3, 400\)"):
+    with pytest.raises(ValueError, match=r"\[3, 2, 400\], but it must be \[2, 3, 400\]"):
         operator.adj_op(case.values.swapaxes(0, 1))
-    with pytest.raises(ValueError, match=r"data has shape \(18, 21\), but it must be \(2, 1, 18"):
+    with pytest.raises(ValueError, match=r"data has shape \[18, 21\], but it must be \[2, 1, 18"):
         operator.op(case.images[0, 0])
-    with pytest.raises(TypeError, match="the output is float32, but the result is complex64"):
+    with pytest.raises(ValueError, match="the output is float32, but the result is complex64"):
         operator.op(case.images, case.values.real)
     assert error(operator.adj_op(case.values), case.adjoint()) <= 2 * case.eps
 

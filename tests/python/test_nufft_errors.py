@@ -10,7 +10,7 @@ X, C = np.linspace(-3, 3, 5), np.ones(5, complex)
 
 
 def refused(exception, message):
-    return pytest.raises(exception, match=message.replace("(", r"\(").replace(")", r"\)"))
+    return pytest.raises(exception, match=message.replace("[", r"\["))
 
 
 @pytest.mark.parametrize("module", [finufft, cufinufft])
@@ -20,8 +20,8 @@ def refused(exception, message):
         ((4, 8), ValueError, "nufft_type is 4, but it must be from 1 to 3"),
         ((1, ()), ValueError, "n_modes.* has 0 axes, but it must have 1 to 3"),
         ((1, (2, 2, 2, 2)), ValueError, "n_modes.* has 4 axes"),
-        ((1, (8, -1)), ValueError, r"n_modes.*\[1\] is -1"),
-        ((1, (8, 2.5)), TypeError, r"n_modes.*\[1\] is 2.5, but it must be an integer"),
+        ((1, (8, -1)), ValueError, "n_modes.*[1] is -1"),
+        ((1, (8, 2.5)), TypeError, "n_modes.*[1] is 2.5, but it must be an integer"),
         ((1, 2**70), ValueError, f"n_modes.* is {2**70}"),
         ((3, 4), ValueError, "n_modes.* is 4, but for type 3 it must be 1, 2 or 3"),
         ((3, (8, 8)), TypeError, "for type 3 it must be the number of dimensions"),
@@ -49,7 +49,7 @@ def test_a_bad_plan(module, arguments, exception, message):
         ({"x": X, "y": X, "z": X}, TypeError, "z is given, but a type 1 plan in 2D takes x, y"),
         ({"x": X, "y": X, "s": X}, TypeError, "s is given"),
         ({"x": X, "y": X[1:]}, ValueError, "y has 4 values, but x has 5"),
-        ({"x": X[None], "y": X}, ValueError, "x has shape (1, 5), but it must be a vector"),
+        ({"x": X[None], "y": X}, ValueError, "x has shape [1, 5], but it must be a vector"),
         ({"x": X, "y": C}, TypeError, "y is complex128, but it must hold real numbers"),
         ({"x": X, "y": 1.0}, TypeError, "y is a builtins.float"),
         ({"x": X, "y": np.ma.masked_less(X, 0)}, TypeError, "y is a masked array"),
@@ -77,15 +77,15 @@ def test_a_coordinate_that_is_not_finite_is_located(kind, random, name, value):
 @pytest.mark.parametrize(
     ("data", "out", "exception", "message"),
     [
-        (C[1:], None, ValueError, "data has shape (4,), but it must be (1, 5) or (5,)"),
-        (np.stack([C, C]), None, ValueError, "data has shape (2, 5), but it must be (1, 5)"),
-        (np.array(1j), None, ValueError, "data has shape (), but"),
+        (C[1:], None, ValueError, "data has shape [4], but it must be [1, 5] or [5]"),
+        (np.stack([C, C]), None, ValueError, "data has shape [2, 5], but it must be [1, 5]"),
+        (np.array(1j), None, ValueError, "data has shape [], but"),
         (C.astype(str), None, TypeError, "data is <U.*, but it must be complex128"),
         (
             C,
             np.zeros((4, 3), complex),
             ValueError,
-            "out has shape (4, 3), but it must be (1, 3, 4)",
+            "out has shape [4, 3], but it must be [1, 3, 4]",
         ),
         (C, np.zeros((3, 4), "complex64"), TypeError, "out is complex64, but the result is comp"),
         (C, np.broadcast_to(0j, (3, 4)), ValueError, "out is read-only"),
@@ -102,7 +102,7 @@ def test_bad_data(data, out, exception, message):
 def test_a_batch_must_have_the_plans_length():
     plan = finufft.Plan(2, (3, 4), n_trans=2)
     plan.setpts(X, X)
-    with refused(ValueError, "data has shape (5,), but it must be (2, 5)$"):
+    with refused(ValueError, "data has shape [5], but it must be [2, 5]$"):
         plan.execute_adjoint(C)
 
 
@@ -131,10 +131,10 @@ def test_a_plan_needs_points(module):
     [
         (lambda: finufft.nufft1d1(X, C), TypeError, "needs n_modes or out"),
         (lambda: finufft.nufft2d1(X, X, C, (8,)), ValueError, "n_modes has 1 axes, but it must"),
-        (lambda: finufft.nufft1d1(X, C, 8, C.copy()), ValueError, "out has shape (5,), but"),
-        (lambda: finufft.nufft1d1(X, C[1:], 8), ValueError, "c has shape (4,), but it must end"),
-        (lambda: finufft.nufft2d2(X, X, C), ValueError, "f has shape (5,), but the modes have 2"),
-        (lambda: cufinufft.nufft2d2(X, X, C), ValueError, "data has shape (5,)"),
+        (lambda: finufft.nufft1d1(X, C, 8, C.copy()), ValueError, "out has shape [5], but"),
+        (lambda: finufft.nufft1d1(X, C[1:], 8), ValueError, "c has shape [4], but it must end"),
+        (lambda: finufft.nufft2d2(X, X, C), ValueError, "f has shape [5], but the modes have 2"),
+        (lambda: cufinufft.nufft2d2(X, X, C), ValueError, "data has shape [5]"),
         (lambda: finufft.nufft2d3(X, X, C, X, X[1:]), ValueError, "t has 4 values, but s has 5"),
     ],
 )

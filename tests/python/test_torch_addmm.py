@@ -227,5 +227,5 @@ def test_bad_arguments_are_named(tracked):
         ours.addmm(bias, x, w, alpha=bias[0])
     with pytest.raises(ValueError, match=r"input has shape \[37, 19\] and weight has shape"):
         ours.linear(x, w)
-    with pytest.raises(ValueError, match=r"bias has shape \[23\], but it must have \[24\]"):
+    with pytest.raises(ValueError, match=r"bias has shape \[23\], but it must be \[24\]"):
         ours.linear(x, w.t(), bias[1:])

@@ -137,7 +137,7 @@ def test_bad_groups_are_named():
     table, index = torch.ones(2, 2), torch.tensor([0])
     for tables, indices, error, message in [
         ([table], [index] * 2, ValueError, "indices_group has 2 items, but input_group has 1"),
-        (table, [index] * 2, TypeError, "input_group is of type Tensor, but it must be a list"),
+        (table, [index] * 2, TypeError, "input_group is a torch.Tensor, but it must be a list"),
         ([table], [index.float()], ValueError, r"indices\[0\] is float32"),
         ([table], [index[None]], ValueError, r"indices\[0\] has shape \[1, 1\]"),
         ([table.sum()], [index], ValueError, r"tables\[0\] has no axes"),

@@ -139,8 +139,8 @@ def test_bad_ids_add_nothing(kind, quantiser, x):
         (ValueError, "-1", kind.put([5, -1])),
         (ValueError, "^ids is float64, but it must hold integers", kind.put([1.0, 2.0])),
         (TypeError, r"^ids\[1\] is 2.5", [1, 2.5]),
-        (ValueError, rf"^ids\[1\] is {2**63}, which does not fit", [-2, 2**63]),
-        (ValueError, rf"^ids\[1\] is {2**63}, which does not fit", np.array([0, 2**63], "uint64")),
+        (ValueError, rf"^ids\[1\] is {2**63}, but it must be from", [-2, 2**63]),
+        (ValueError, rf"^ids\[1\] is {2**63}, but it must be from", np.array([0, 2**63], "uint64")),
     ]:
         with pytest.raises(error, match=message):
             quantiser.add(kind.put(x[:2]), ids)

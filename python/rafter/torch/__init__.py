@@ -12,7 +12,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .._index import _groups
+from .._arguments import groups, type_name, wrong_class, wrong_shape
 from .._nufft_arrays import call_for_double
 from . import _addmm_gradients
 from ._addmm import ADDMM
@@ -34,7 +34,7 @@ def group_index_select_dim0(
     GPU (see `rafter.check`).
     """
     results: list[Tensor] = SELECT(
-        _groups(input_group, "input_group"), _groups(indices_group, "indices_group")
+        groups("input_group", input_group), groups("indices_group", indices_group)
     )
     return results
 
@@ -103,9 +103,9 @@ def nufft(
     """
     for name, tensor in (("points", points), ("values", values)):
         if not isinstance(tensor, Tensor):
-            raise TypeError(f"{name} is of type {type(tensor).__name__}, but it must be a tensor")
+            raise wrong_class(name, tensor, "a tensor")
     if points.is_complex():
-        raise TypeError(f"points is {points.dtype}, but it must hold real numbers")
+        raise ValueError(f"points is {type_name(points)}, but it must hold real numbers")
     if modeord not in (0, 1):
         raise ValueError(f"modeord is {modeord!r}, but it must be 0 or 1")
     points = points.unsqueeze(0) if points.dim() < 2 else points
@@ -125,8 +125,7 @@ def _mode_counts(nufft_type: int, n_modes: Any, values: Tensor, dim: int) -> lis
     if nufft_type == 1:
         raise TypeError("a type 1 transform needs n_modes")
     if values.dim() < dim:
-        raise ValueError(
-            f"values has shape {list(values.shape)}, but it must have an axis of modes for each of "
-            f"the points' {dim} rows"
+        raise wrong_shape(
+            "values", values, f"it must have an axis of modes for each of the points' {dim} rows"
         )
     return list(values.shape[-dim:])

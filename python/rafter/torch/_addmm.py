@@ -9,7 +9,9 @@ import torch
 from torch import Tensor
 
 from .. import _native
-from .._addmm import activation_code
+from .._addmm import ACTIVATIONS
+from .._arguments import choice
+from .._scratch import run_with_scratch
 from ._operators import FRAMEWORK, define
 
 _ARGUMENTS = (
@@ -78,10 +80,9 @@ def multiply(
     # This setting follows the older allow_tf32, which may raise if both have been used.
     tf32 = x.dtype is torch.float32 and _MATMUL.fp32_precision == "tf32"
     views = inputs, FRAMEWORK.views(outputs, _OUTPUTS, written=True)
-    call = (queue, *views, alpha, beta, activation_code(activation), cols, tf32)
+    call = (queue, *views, alpha, beta, choice("activation", activation, ACTIVATIONS), cols, tf32)
     try:
-        if scratch_bytes := _native.addmm(*call):
-            _native.addmm(*call, FRAMEWORK.scratch(x, scratch_bytes))
+        run_with_scratch(_native.addmm, call, FRAMEWORK, x)
     except ValueError as error:
         raise _renamed(error) from None
     return outputs[0]

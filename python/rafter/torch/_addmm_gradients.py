@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._arguments import wrong_shape
 from . import _addmm
 from ._addmm import ADDMM, WITH_PREACT
 from ._operators import LIBRARY, Kernel, follow_autocast, implement
@@ -143,7 +144,7 @@ def linear(
         )
     n = weight.shape[0]
     if bias is not None and bias.shape not in ((n,), (1,), ()):
-        raise ValueError(f"bias has shape {list(bias.shape)}, but it must have [{n}]")
+        raise wrong_shape("bias", bias, f"it must be [{n}]")
     if len(shape) == 2:
         return ADDMM(bias, x, weight.t(), 1.0, 1.0, activation, cols)
     rows = x.reshape(math.prod(shape[:-1]), shape[-1])

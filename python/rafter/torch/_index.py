@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._scratch import run_with_scratch
 from ._operators import FRAMEWORK, Kernel, define, implement
 
 Group = Sequence[Tensor]
@@ -72,8 +73,7 @@ def _add(grads: Group, indices: Group, rows: Sequence[int]) -> list[Tensor]:
     queue = FRAMEWORK.queue(_native.first_device(grad_views))
     views = FRAMEWORK.views(indices, "indices"), FRAMEWORK.views(summed, "out", written=True)
     call = (queue, grad_views, *views, False)
-    scratch = FRAMEWORK.scratch(grads[0], _native.group_index_add_scratch(*call))
-    _native.group_index_add(*call, scratch)
+    run_with_scratch(_native.group_index_add, call, FRAMEWORK, grads[0])
     return results
 
 

@@ -11,8 +11,10 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from .._arguments import type_name, wrong_shape
 from .._nufft import set_points
-from .._nufft_options import MAX_DIM, Transform
+from .._nufft_options import MAX_DIM, Transform, checked_tolerance
+from .._scratch import run_with_scratch
 from ._operators import FRAMEWORK, Kernel, define, implement
 
 # Taking the points waits for the device, so a compiler must keep this out of its CUDA graphs.
@@ -54,15 +56,13 @@ def _check(points: Tensor, values: Tensor, nufft_type: int, n_modes: Sequence[in
     if nufft_type not in (1, 2):
         raise ValueError(f"nufft_type is {nufft_type}, but it must be 1 or 2")
     if points.dtype not in (torch.float32, torch.float64):
-        raise TypeError(f"points is {points.dtype}, but it must be float32 or float64")
+        raise ValueError(f"points is {type_name(points)}, but it must be float32 or float64")
     if values.dtype not in (torch.complex64, torch.complex128):
-        raise TypeError(f"values is {values.dtype}, but it must be complex64 or complex128")
+        raise ValueError(f"values is {type_name(values)}, but it must be complex64 or complex128")
     if values.device != points.device:
         raise ValueError(f"values is on {values.device}, but points is on {points.device}")
     if points.dim() != 2 or not 1 <= points.shape[0] <= MAX_DIM:
-        raise ValueError(
-            f"points has shape {list(points.shape)}, but it must have a row for each of 1 to 3 axes"
-        )
+        raise wrong_shape("points", points, "it must have a row for each of 1 to 3 axes")
     if len(n_modes) != points.shape[0] or any(count < 0 for count in n_modes):
         raise ValueError(
             f"n_modes is {list(n_modes)}, but it must have a count for each of the points' "
@@ -70,9 +70,7 @@ def _check(points: Tensor, values: Tensor, nufft_type: int, n_modes: Sequence[in
         )
     wanted = (points.shape[1],) if nufft_type == 1 else tuple(n_modes)
     if values.shape[-len(wanted) :] != wanted:
-        raise ValueError(
-            f"values has shape {list(values.shape)}, but it must end in {list(wanted)}"
-        )
+        raise wrong_shape("values", values, f"it must end in {list(wanted)}")
 
 
 def _shapes(
@@ -94,8 +92,7 @@ def _transform(
     fft_order: bool,
 ) -> Tensor:
     result = _shapes(points, values, nufft_type, n_modes)
-    if not 0 <= eps < math.inf:
-        raise ValueError(f"eps is {eps}, but it must be finite and not negative")
+    precision = (checked_tolerance(eps), values.dtype is torch.complex128)
     if sign not in (1, -1):
         raise ValueError(f"sign is {sign}, but it must be 1 or -1")
     if points.is_cuda and torch.cuda.is_current_stream_capturing():
@@ -106,14 +103,11 @@ def _transform(
     out = FRAMEWORK.views((result.view(count, *result.shape[batch:]),), ("out",), written=True)
     coordinates = FRAMEWORK.views(points.unbind(), _POINT_NAMES)
     queue = FRAMEWORK.queue(_native.first_device(coordinates))
-    # The library would take a tolerance of 0 for its default.
-    precision = (eps or math.ulp(0), values.dtype is torch.complex128)
     transform = Transform(nufft_type, tuple(n_modes), *precision, sign, fft_order, False, 0)
     with _plan(queue, transform) as plan:
         set_points(queue, plan, coordinates, len(n_modes))
         call = (queue, plan, source, out, False)
-        if scratch_bytes := _native.nufft_execute(*call):
-            _native.nufft_execute(*call, FRAMEWORK.scratch(values, scratch_bytes))
+        run_with_scratch(_native.nufft_execute, call, FRAMEWORK, values)
     return result
 
 
