@@ -1,5 +1,6 @@
 """Every test that takes `kind` runs on each framework and device that is present."""
 
+import importlib
 import os
 import subprocess
 import sys
@@ -65,6 +66,17 @@ def gpu():
 
 
 @pytest.fixture
+def capability_8(request):
+    """Skips a test's GPU cases on a card that is too old for addmm and vpq."""
+    import rafter
+
+    if "cuda" in request.node.name or "gpu" in request.fixturenames:
+        gpus = rafter.devices()[1:]
+        if gpus and gpus[0].compute_capability < (8, 0):
+            pytest.skip("it needs compute capability 8.0")
+
+
+@pytest.fixture
 def torch():
     return pytest.importorskip("torch")
 
@@ -80,6 +92,12 @@ def root():
 
 
 @pytest.fixture
+def example_module(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    return importlib.import_module
+
+
+@pytest.fixture
 def build():
     return Path(os.environ.get("RAFTER_BUILD", ROOT / "build")).resolve()
 
@@ -91,7 +109,7 @@ def data():
     return Path(os.environ["RAFTER_TEST_DATA"])
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def run():
     def run_program(*words, status=0, **environment):
         done = subprocess.run(
@@ -107,6 +125,6 @@ def run():
     return run_program
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def command(run):
     return lambda *words, **options: run(sys.executable, "-m", "rafter", *words, **options)

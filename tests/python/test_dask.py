@@ -1,6 +1,5 @@
 """rafter.dask on Dask's local schedulers. test_dask_cluster.py has a real cluster."""
 
-import copy
 import importlib
 import os
 import sys
@@ -11,6 +10,7 @@ from numpy.testing import assert_array_equal
 
 import rafter
 from rafter import VPQ
+from vpq_support import file_of
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -30,20 +30,6 @@ def path(tmp_path):
     return tmp_path / "dask.vpq"
 
 
-@pytest.fixture
-def alone(tmp_path):
-    """The bytes that one process writes."""
-
-    def file_of(quantiser, x=None, ids=None):
-        twin = copy.copy(quantiser)
-        if x is not None:
-            twin.add(x, ids)
-        twin.save(tmp_path / "alone.vpq")
-        return (tmp_path / "alone.vpq").read_bytes()
-
-    return file_of
-
-
 def unreadable(shape=(300, 10), dtype="float32"):
     def refuse():
         raise AssertionError("a block was read")
@@ -55,34 +41,34 @@ def unreadable(shape=(300, 10), dtype="float32"):
 @pytest.mark.parametrize(
     "options", [{}, {"metric": "cosine"}, {"shared_codebook": True, "pq_dim": 7}]
 )
-def test_the_file_is_that_of_one_process(device, x, path, alone, chunks, options):
+def test_the_file_is_that_of_one_process(device, x, path, chunks, options):
     quantiser = VPQ.train(x, **SMALL | options, device=device)
     rafter.dask.save(quantiser, da.from_array(x, chunks), path, device=device)
-    assert path.read_bytes() == alone(quantiser, x)
+    assert path.read_bytes() == file_of(quantiser, x)
     assert len(quantiser) == 0
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float64", "int8", "uint8", "int64"])
-def test_vectors_of_each_type(x, path, alone, dtype):
+def test_vectors_of_each_type(x, path, dtype):
     x = (20 * abs(x)).astype(dtype)
     quantiser = rafter.dask.train(da.from_array(x, 64), **SMALL)
     rafter.dask.save(quantiser, da.from_array(x, 64), path)
-    assert path.read_bytes() == alone(VPQ.train(x, **SMALL), x)
+    assert path.read_bytes() == file_of(VPQ.train(x, **SMALL), x)
 
 
 @pytest.mark.parametrize("given", [np.asarray, list, lambda ids: da.from_array(ids, 41)])
-def test_ids_go_with_their_rows_after_those_already_added(x, path, alone, random, given):
+def test_ids_go_with_their_rows_after_those_already_added(x, path, random, given):
     quantiser, ids = VPQ.train(x, **SMALL), random.permutation(1000)[:300]
     quantiser.add(x[:5])
     rafter.dask.save(quantiser, da.from_array(x, 64), path, ids=given(ids))
-    assert path.read_bytes() == alone(quantiser, x, ids)
+    assert path.read_bytes() == file_of(quantiser, x, ids)
     assert len(quantiser) == 5
 
 
-def test_no_rows_give_a_file_with_none(x, path, alone):
+def test_no_rows_give_a_file_with_none(x, path):
     quantiser = VPQ.train(x, **SMALL)
     rafter.dask.save(quantiser, da.from_array(x[:0]), path)
-    assert path.read_bytes() == alone(quantiser)
+    assert path.read_bytes() == file_of(quantiser)
 
 
 def test_encoding_is_lazy_and_tells_quantisers_apart(x):
@@ -95,28 +81,28 @@ def test_encoding_is_lazy_and_tells_quantisers_apart(x):
     assert_array_equal(both[1], second.encode(x[70:]))
 
 
-def test_blocks_on_a_gpu(gpu, device, x, path, alone):
+def test_blocks_on_a_gpu(gpu, device, x, path):
     cupy = pytest.importorskip("cupy")
     quantiser = rafter.dask.train(da.from_array(cupy.asarray(x), 64), **SMALL, device=device)
     rafter.dask.save(quantiser, da.from_array(cupy.asarray(x), 64), path, device=device)
-    assert path.read_bytes() == alone(VPQ.train(x, **SMALL, device=device), x)
+    assert path.read_bytes() == file_of(VPQ.train(x, **SMALL, device=device), x)
     x[201, 3] = np.nan
     with pytest.raises(ValueError, match="row 201 of x holds a NaN"):
         rafter.dask.save(quantiser, da.from_array(cupy.asarray(x), 64), path, device=device)
 
 
 @pytest.mark.parametrize("rows", [1, 2, 111, 300])
-def test_a_small_array_trains_as_it_would_in_memory(device, x, alone, rows):
+def test_a_small_array_trains_as_it_would_in_memory(device, x, rows):
     options = {"metric": "inner_product", "seed": 2**64 - 1, "iterations": 2, "device": device}
     quantiser = rafter.dask.train(da.from_array(x[:rows], (50, 4)), **options)
     assert quantiser.device.startswith(device)
-    assert alone(quantiser) == alone(VPQ.train(x[:rows], **options))
+    assert file_of(quantiser) == file_of(VPQ.train(x[:rows], **options))
 
 
-def test_the_sample_follows_the_seed_and_not_the_chunks(random, alone):
+def test_the_sample_follows_the_seed_and_not_the_chunks(random):
     x = random.standard_normal((20_000, 4), "float32")
     files = [
-        alone(rafter.dask.train(da.from_array(x, chunks), **SMALL, seed=seed))
+        file_of(rafter.dask.train(da.from_array(x, chunks), **SMALL, seed=seed))
         for chunks, seed in ((20_000, 0), ((777, 3), 0), (20_000, 1))
     ]
     assert files[0] == files[1] != files[2]
@@ -141,21 +127,21 @@ def test_two_distinct_rows_decode_to_themselves(x, path):
     assert_array_equal(index.decode(index.codes), rows)
 
 
-def test_208_codes_of_4_bits(random, path, alone):
+def test_208_codes_of_4_bits(random, path):
     x = random.standard_normal((100, 416), "float32")
     quantiser = rafter.dask.train(da.from_array(x, 30), pq_dim=208, pq_bits=4, iterations=2)
     rafter.dask.save(quantiser, da.from_array(x, 30), path)
-    assert path.read_bytes() == alone(VPQ.train(x, 208, 4, iterations=2), x)
+    assert path.read_bytes() == file_of(VPQ.train(x, 208, 4, iterations=2), x)
 
 
 @pytest.mark.parametrize(("name", "skip"), [("sift5k_base.bvecs", 4), ("fashion4k_base.u8bin", 0)])
-def test_real_vectors_from_a_mapped_file(data, path, alone, name, skip):
+def test_real_vectors_from_a_mapped_file(data, path, name, skip):
     file = np.memmap(data / "vpq" / name, "uint8", "r")
     x = file.reshape(-1, 132)[:, skip:] if skip else file[8:].reshape(-1, 784)
     blocks = da.from_array(x, (700, -1))
     quantiser = rafter.dask.train(blocks, pq_dim=16, pq_bits=4, iterations=2)
     rafter.dask.save(quantiser, blocks, path)
-    assert path.read_bytes() == alone(quantiser, x)
+    assert path.read_bytes() == file_of(quantiser, x)
 
 
 def test_a_nan_is_named_by_its_row_in_the_whole_array(device, x, path):

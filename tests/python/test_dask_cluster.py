@@ -1,6 +1,5 @@
 """rafter.dask on a real cluster: two worker processes, which listen on loopback alone."""
 
-import copy
 import importlib
 import os
 import signal
@@ -13,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import rafter
 from rafter import VPQ, finufft
+from vpq_support import file_of
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -66,13 +66,6 @@ def x(random):
     return random.standard_normal((BLOCKS * BLOCK_ROWS, DIM), "float32")
 
 
-def file_of_one_process(quantiser, x, folder):
-    twin = copy.copy(quantiser)
-    twin.add(x)
-    twin.save(folder / "alone.vpq")
-    return (folder / "alone.vpq").read_bytes()
-
-
 def wait_for(condition):
     deadline = time.monotonic() + PATIENCE
     while not (found := condition()):
@@ -94,7 +87,7 @@ def test_the_file_is_that_of_one_process(client, workers, device, x, tmp_path):
     quantiser = rafter.dask.train(blocks, **SMALL, device=device)
     assert_array_equal(quantiser.codebooks, VPQ.train(x, **SMALL, device=device).codebooks)
     rafter.dask.save(quantiser, blocks, tmp_path / "dask.vpq", device=device)
-    assert (tmp_path / "dask.vpq").read_bytes() == file_of_one_process(quantiser, x, tmp_path)
+    assert (tmp_path / "dask.vpq").read_bytes() == file_of(quantiser, x)
 
 
 def test_blocks_are_encoded_where_they_live_on_the_workers_own_device(client, workers, x):
@@ -167,4 +160,4 @@ def test_the_file_is_the_same_after_a_worker_is_killed(client, workers, device, 
             killed.touch()
         job.result(PATIENCE)
     assert len(os.listdir(reads)) > BLOCKS
-    assert (tmp_path / "dask.vpq").read_bytes() == file_of_one_process(quantiser, x, tmp_path)
+    assert (tmp_path / "dask.vpq").read_bytes() == file_of(quantiser, x)

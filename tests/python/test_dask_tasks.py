@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from rafter import VPQ
 from rafter._dask_tasks import Encoder, encode_block, take_rows
 from rafter._vpq import settings_of
+from vpq_support import small
 
 
 @pytest.fixture
@@ -17,12 +17,8 @@ def x(random):
     return random.standard_normal((320, 10), "float32")
 
 
-def small(x, device):
-    return VPQ.train(x, 4, 4, 6, iterations=3, device=device)
-
-
 def test_a_block_from_anywhere_is_encoded_on_the_named_device(kind, device, x):
-    quantiser = small(x, device)
+    quantiser = small(x, device=device)
     encoder = pickle.loads(pickle.dumps(Encoder(settings_of(quantiser), device)))
     codes = encoder.encode(kind.put(x))
     assert type(codes) is np.ndarray
@@ -31,13 +27,13 @@ def test_a_block_from_anywhere_is_encoded_on_the_named_device(kind, device, x):
 
 
 def test_a_worker_takes_its_gpu_whatever_the_quantisers_device(kind, x):
-    encoder = Encoder(settings_of(small(x, "cpu")), None)
+    encoder = Encoder(settings_of(small(x, device="cpu")), None)
     encoder.encode(kind.put(x))
-    assert [opened.device for opened in encoder._opened.values()] == [small(x, None).device]
+    assert [opened.device for opened in encoder._opened.values()] == [small(x, device=None).device]
 
 
 def test_only_the_task_whose_block_has_a_nan_fails(kind, device, x):
-    quantiser = small(x, device)
+    quantiser = small(x, device=device)
     encoder, wanted = Encoder(settings_of(quantiser), device), np.split(quantiser.encode(x), 32)
     x[203, 1] = np.nan
     with ThreadPoolExecutor(4) as threads:

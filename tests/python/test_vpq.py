@@ -9,6 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import rafter
 from rafter import VPQ
+from vpq_support import small
+
+pytestmark = pytest.mark.usefixtures("capability_8")
 
 METRICS = ["l2", "inner_product", "cosine"]
 DIM = 10
@@ -22,10 +25,6 @@ def x(random):
 @pytest.fixture
 def quantiser(kind, x):
     return small(kind.put(x), device=kind.device)
-
-
-def small(x, **options):
-    return VPQ.train(x, **{"pq_dim": 4, "pq_bits": 5, "n_centers": 6, "iterations": 3} | options)
 
 
 def unpack(quantiser, encoded):

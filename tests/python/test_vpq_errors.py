@@ -8,6 +8,8 @@ import pytest
 import rafter
 from rafter import VPQ
 
+pytestmark = pytest.mark.usefixtures("capability_8")
+
 
 @pytest.fixture
 def x(random):
