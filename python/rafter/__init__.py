@@ -30,3 +30,7 @@ __all__ = [
     "group_index_select",
     "synchronize",
 ]
+
+# Pickles name a class by its module, and the private ones may be renamed.
+for _class in (VPQ, Bandwidth, Device, NufftInfo, Rate):
+    _class.__module__ = __name__

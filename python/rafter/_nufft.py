@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import importlib
 import re
 from collections.abc import Mapping
@@ -17,6 +18,7 @@ from ._devices import device_id
 from ._frameworks import Framework, framework_of
 from ._nufft_arrays import POINTS, TARGETS, Shape
 from ._nufft_pickling import Packed, agree, pack
+from ._pickles import State, check_version, state_of
 from ._queues import queue_for
 from ._scratch import run_with_scratch
 
@@ -28,6 +30,7 @@ _COORDINATES = {
     for axis, name in enumerate(names)
 }
 _ANYWHERE = options.Placement(None, None)
+_OWN = ("_transform", "_n_trans", "_placement", "_dtype", "_state")
 _CHANGED = (
     "the plan cannot be pickled or copied, since the arrays that setpts took have changed: call "
     "setpts again, or give it copies"
@@ -181,20 +184,37 @@ class BasePlan:
         """Apply the conjugate transpose of `execute`, whose shapes it exchanges."""
         return self._execute("data", data, out, adjoint=True)
 
-    def __getstate__(self) -> tuple[dict[str, Any], Packed | None]:
+    def __getstate__(self) -> State:
         state = self._state
-        packed = self._packed(state) if state and state.points else None
-        return vars(self) | {"_state": None}, packed
+        packed = self._packed(state)._asdict() if state and state.points else None
+        settings = {"n_trans": self._n_trans, "gpu_device_id": self._placement.device}
+        return state_of(self, _OWN, transform=self._transform._asdict(), points=packed, **settings)
 
-    def __setstate__(self, state: tuple[dict[str, Any], Packed | None]) -> None:
+    def __setstate__(self, state: State) -> None:
         """The points go back to their GPU if it is here, and otherwise to the CPU."""
-        attributes, packed = state
-        vars(self).update(attributes)
+        check_version(state)
+        placement = options.Placement(state["gpu_device_id"], state.get("gpu_stream"))
+        BasePlan.__init__(
+            self, options.Transform(**state["transform"]), state["n_trans"], placement
+        )
+        vars(self).update(state["attributes"])
+        packed = state["points"] and Packed(**state["points"])
         if packed and packed.has_gpu():
             BasePlan.setpts(self, **packed.at_home())
         elif packed:
             self._placement = _ANYWHERE
-            BasePlan.setpts(self, **packed.points)
+            BasePlan.setpts(self, **packed.axes)
+
+    def __copy__(self) -> BasePlan:
+        """It keeps gpu_stream, which a pickle drops: that is an address in this process."""
+        twin = object.__new__(self.__class__)
+        twin.__setstate__(self.__getstate__() | {"gpu_stream": self._placement.stream})
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> BasePlan:
+        twin = memo[id(self)] = self.__copy__()
+        vars(twin).update(copy.deepcopy(state_of(self, _OWN)["attributes"], memo))
+        return twin
 
     def _packed(self, state: _State) -> Packed:
         """The caller's arrays, if a plan that is made from them now does what this one does."""

@@ -46,13 +46,6 @@ class Placement(NamedTuple):
     device: int | None
     stream: int | None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # A stream's address means nothing in another process.
-        return Placement, (self.device, None)
-
-    def __deepcopy__(self, memo: object) -> Placement:
-        return self
-
 
 def _real(name: str, value: Any) -> float:
     try:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from . import _nufft_arrays as arrays
-from ._devices import device_id, devices
+from ._devices import device_id
 from ._frameworks import framework_named, framework_of
 from ._nufft_options import Transform
+from ._pickles import if_present
 
 # Each makes a transform round differently. One alone could by chance leave a lone output the same.
 _SCALES = (3, 5, 7)
@@ -19,17 +20,17 @@ _ROUNDING_MARGIN = 16
 class Packed(NamedTuple):
     """NumPy's arrays, and where they came from. PyTorch's own pickles need their GPU."""
 
-    points: dict[str, Any]
+    axes: dict[str, Any]
     device: str
     package: str
 
     def has_gpu(self) -> bool:
         """Whether they came from a GPU, and it is here."""
-        return self.device != "cpu" and self.device in map(str, devices())
+        return if_present(self.device) not in (None, "cpu")
 
     def at_home(self) -> dict[str, Any]:
         framework = framework_named(self.package)
-        return {name: framework.from_numpy(axis, self.device) for name, axis in self.points.items()}
+        return {name: framework.from_numpy(axis, self.device) for name, axis in self.axes.items()}
 
 
 def pack(given: Mapping[str, Any], transform: Transform, device: int) -> Packed:

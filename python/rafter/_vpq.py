@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 from . import _native
 from ._arguments import choice, flag, integer, optional
 from ._devices import device_id
+from ._pickles import State, check_version, state_of
 from ._scratch import run_with_scratch
 from ._vpq_arguments import (
     MAX_BITS,
@@ -299,24 +300,21 @@ class VPQ:
         settings = ", ".join(f"{name}={getattr(self, name)!r}" for name in names)
         return f"<rafter.VPQ with {len(self)} rows: {settings}>"
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> State:
         # Another thread may add rows between the two reads.
         codes = self.codes
         ids = self._read("ids", (len(codes),), "int64")
         are_positions = (ids == importlib.import_module("numpy").arange(len(ids))).all()
-        return {
-            "settings": settings_of(self),
-            "device": self.device,
-            "rows": (codes, None if are_positions else ids),
-            "attributes": getattr(self, "__dict__", {}),
-        }
+        rows = {"codes": codes, "ids": None if are_positions else ids}
+        return state_of(self, (), settings=settings_of(self), device=self.device, rows=rows)
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
+    def __setstate__(self, state: State) -> None:
+        check_version(state)
         device = state["device"]
         # Looking for GPUs loads the driver, which a quantiser of the CPU has no need of.
         is_here = device == "cpu" or device in usable_devices()
         VPQ.__init__(self, **state["settings"], device=device if is_here else None)
-        VPQ.add_codes(self, *state["rows"])
+        VPQ.add_codes(self, **state["rows"])
         if state["attributes"]:
             vars(self).update(state["attributes"])
 

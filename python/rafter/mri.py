@@ -16,6 +16,7 @@ from ._frameworks.base import package_of
 from ._mri_arguments import are_cycles, check_shape, choose_device, read_samples, require_array
 from ._mri_scan import Place, Scan, density_weights
 from ._optional import require
+from ._pickles import State, check_version, if_present, state_of
 
 __all__ = ["Operator"]
 
@@ -23,6 +24,12 @@ _Base: Any = require("mrinufft.operators", __name__, "mri-nufft").FourierOperato
 
 # These tune the cufinufft backend alone.
 _IGNORED = ("smaps_cached", "verbose")
+
+# A pickle holds the arguments that make these attributes.
+_OWN = (
+    *("_shape", "_dtype", "_samples", "_n_coils", "_n_batchs", "_smaps", "squeeze_dims"),
+    *("_density", "_density_method", "_n_trans", "_device", "_options", "_scan", "_mirrored"),
+)
 
 
 def _pipe(
@@ -79,7 +86,7 @@ class Operator(_Base):  # type: ignore[misc]
         points = read_samples(samples, self.ndim)
         self.dtype, self._mirrored = points.dtype, False
         self._device = choose_device(device, samples, options)
-        self._n_trans = optional("n_trans", n_trans, 1) or None
+        self._n_trans, self._options = optional("n_trans", n_trans, 1) or None, options
         self._scan = Scan(self.shape, str(self.cpx_dtype), self._n_trans, options)
         self.update_samples(points)
         self.compute_density(density)
@@ -218,6 +225,33 @@ class Operator(_Base):  # type: ignore[misc]
         return _pipe(
             samples, tuple(volume_shape), max_iter, osf, normalize, device=device, **kwargs
         )
+
+    def __getstate__(self) -> State:
+        names = ("shape", "n_coils", "n_batchs", "smaps", "squeeze_dims")
+        settings = {name: getattr(self, name) for name in names} | self._options
+        method = self._density_method
+        return state_of(
+            self,
+            _OWN,
+            settings=settings | {"n_trans": self._n_trans},
+            device=self._device,
+            samples=self.samples,
+            density=self.density,
+            density_method=method.keywords if getattr(method, "func", None) is _pipe else method,
+        )
+
+    def __setstate__(self, state: State) -> None:
+        """The samples come last, since they are radians however small they are."""
+        check_version(state)
+        samples, method = state["samples"], state["density_method"]
+        Operator.__init__(
+            self, samples[:0], **state["settings"], device=if_present(state["device"])
+        )
+        Operator.update_samples(self, samples, unsafe=True)
+        if isinstance(method, dict):
+            method = partial(_pipe, **method | {"device": if_present(method["device"])})
+        self.density, self._density_method = state["density"], method
+        self.__dict__.update(state["attributes"])
 
     def _place_for(self, name: str, array: Any) -> Place:
         require_array(name, array)

@@ -1,5 +1,6 @@
 """The backend through mri-nufft's own interface, beside its finufft backend."""
 
+import copy
 import importlib
 import importlib.util
 import pickle
@@ -225,6 +226,21 @@ def test_an_operator_can_be_pickled(random):
     operator = operator_of(case, density=True)
     image = operator.adj_op(case.values)
     assert_array_equal(pickle.loads(pickle.dumps(operator)).adj_op(case.values), image)
+
+
+def test_a_copy_has_its_own_samples(random):
+    case = Direct(random)
+    operator = operator_of(case, squeeze_dims=False)
+    copy.copy(operator).samples = case.samples[:5]
+    assert error(operator.adj_op(case.values), case.adjoint()) <= 2 * case.eps
+
+
+def test_an_operator_of_an_absent_gpu_follows_its_data(random):
+    case, twin = Direct(random), object.__new__(Rafter)
+    state = operator_of(case, density=True, squeeze_dims=False).__getstate__()
+    twin.__setstate__(state | {"device": "cuda:99", "density_method": {"device": "cuda:99"}})
+    twin.samples = case.samples
+    assert error(twin.op(case.images), case.forward()) <= 2 * case.eps
 
 
 def test_maps_set_the_number_of_coils(random):

@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from nufft_support import Sum, error
 from rafter import VPQ, cufinufft, finufft
 from rafter._nufft_pickling import agree
+from vpq_support import file_of, small
 
 DUPLICATES = {
     "copy": copy.copy,
@@ -31,15 +32,6 @@ def duplicate(request):
 @pytest.fixture
 def x(random):
     return random.standard_normal((300, 10), "float32")
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def bytes_of(quantiser):
-        quantiser.save(tmp_path / "saved.vpq")
-        return (tmp_path / "saved.vpq").read_bytes()
-
-    return bytes_of
 
 
 @pytest.fixture
@@ -66,23 +58,19 @@ class Named(VPQ):
         self.name = name
 
 
-def small(x, **options):
-    return VPQ.train(x, **{"pq_dim": 4, "pq_bits": 5, "n_centers": 6, "iterations": 3} | options)
-
-
 @pytest.mark.parametrize("ids", [None, range(300), range(2**40, 2**40 + 900, 3)])
 @pytest.mark.parametrize(
     "options",
     # The last has a pq_dim that its codebook's shape does not imply.
     [{}, {"metric": "cosine"}, {"metric": "inner_product"}, {"shared_codebook": True, "pq_dim": 7}],
 )
-def test_a_quantiser_comes_back_whole(device, x, duplicate, saved, options, ids):
+def test_a_quantiser_comes_back_whole(device, x, duplicate, options, ids):
     quantiser = small(x, device=device, **options)
-    assert saved(duplicate(quantiser)) == saved(quantiser)
+    assert file_of(duplicate(quantiser)) == file_of(quantiser)
     quantiser.add(x, ids)
     twin = duplicate(quantiser)
     assert repr(twin) == repr(quantiser)
-    assert saved(twin) == saved(quantiser)
+    assert file_of(twin) == file_of(quantiser)
     assert_array_equal(twin.encode(x), quantiser.encode(x))
     assert_array_equal(twin.search(x, 3)[1], quantiser.search(x, 3)[1])
 
@@ -108,6 +96,14 @@ def test_a_subclass_keeps_its_type_and_attributes(x, duplicate):
     assert (type(twin), twin.name, twin.dim) == (Named, "base", 10)
 
 
+def test_a_plan_keeps_its_callers_attributes(duplicate):
+    plan = finufft.Plan(1, 4)
+    plan.notes = ["radial"]
+    twin = duplicate(plan)
+    assert twin.notes == ["radial"]
+    assert (twin.notes is plan.notes) == (duplicate is copy.copy)
+
+
 def test_a_quantiser_is_pickled_while_rows_are_added(x):
     quantiser = small(x)
     codes = quantiser.encode(x)
@@ -126,11 +122,11 @@ def test_a_quantiser_opens_where_there_is_no_gpu(device, x, without_gpus):
     assert_array_equal(without_gpus(quantiser, "search", x, 1, None, x)[1][:, 0], range(300))
 
 
-def test_a_quantiser_of_an_absent_gpu_goes_to_the_default_device(x, saved):
+def test_a_quantiser_of_an_absent_gpu_goes_to_the_default_device(x):
     quantiser, twin = small(x), VPQ.__new__(VPQ)
     twin.__setstate__(quantiser.__getstate__() | {"device": "cuda:99"})
     assert twin.device == quantiser.device
-    assert saved(twin) == saved(quantiser)
+    assert file_of(twin) == file_of(quantiser)
 
 
 @pytest.mark.parametrize("module", [finufft, cufinufft])
