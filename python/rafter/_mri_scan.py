@@ -113,10 +113,6 @@ class Scan:
         # A bad option is refused now.
         self._new_plan()
 
-    def __getstate__(self) -> dict[str, Any]:
-        copies: dict[str, Any] = {name: {} for name in self._copies}
-        return vars(self) | {"_copies": copies, "_plans": {}, "_with_samples": set()}
-
     def set_samples(self, samples: Any) -> None:
         """NumPy's [samples, dim], in radians a pixel."""
         self._samples, self._with_samples = samples, set()
@@ -183,11 +179,13 @@ class Scan:
     def _factor(self, name: str, place: Place) -> Any:
         if (given := self._given.get(name)) is None:
             return None
+        # Weights are real, and making them complex would copy them at each call.
+        dtype = self._dtype if "complex" in type_name(given) else str(np.finfo(self._dtype).dtype)
         # A converted copy would miss a change to the caller's array.
         if Place.of(given).device == place.device == "cpu" or Place.of(given) == place:
-            return place.take(given, self._dtype)
+            return place.take(given, dtype)
         if place not in self._copies[name]:
-            self._copies[name][place] = place.take(given, self._dtype)
+            self._copies[name][place] = place.take(given, dtype)
         return self._copies[name][place]
 
 

@@ -36,6 +36,18 @@ def test_both_directions_match_the_direct_sums(kind, random, dim, dtype, n_trans
     check(scan_of(case, n_trans), case, kind)
 
 
+@pytest.mark.parametrize("real_maps", [False, True])
+def test_maps_and_weights_of_the_scans_precision_are_not_converted(
+    kind, random, monkeypatch, real_maps
+):
+    case = Direct(random)
+    case.maps = case.maps.real if real_maps else case.maps
+    scan = scan_of(case, put=kind.put)
+    framework = type(Place.of(kind.put([0])).framework)
+    monkeypatch.setattr(framework, "converted", lambda *_: pytest.fail("an array was converted"))
+    check(scan, case, kind)
+
+
 def test_lazily_conjugated_data_is_resolved(kind, random):
     case = Direct(random, sense=False)
     images = kind.put(case.images.conj()).conj()
