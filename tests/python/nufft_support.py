@@ -1,5 +1,7 @@
 """Random Fourier sums, and their direct evaluation in double precision."""
 
+import inspect
+
 import numpy as np
 
 MODES = {1: (37,), 2: (12, 9), 3: (5, 8, 7)}
@@ -10,6 +12,12 @@ TOLERANCES = {"complex64": 1e-4, "complex128": 1e-10}
 def error(found, exact):
     assert found.shape == exact.shape
     return np.linalg.norm(found - exact) / np.linalg.norm(exact)
+
+
+def signature(function):
+    """Its arguments, without their types."""
+    parameters = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([one.replace(annotation=one.empty) for one in parameters]))[1:-1]
 
 
 def normal(random, shape, dtype="complex128"):

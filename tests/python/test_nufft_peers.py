@@ -1,11 +1,9 @@
 """The same calls to the real finufft package agree, and cufinufft's signatures are kept."""
 
-import inspect
-
 import numpy as np
 import pytest
 
-from nufft_support import Sum, error
+from nufft_support import Sum, error, signature
 from rafter import cufinufft, finufft
 
 FUNCTIONS = [f"nufft{dim}d{nufft_type}" for dim in (1, 2, 3) for nufft_type in (1, 2, 3)]
@@ -22,11 +20,6 @@ each_transform = pytest.mark.parametrize(
 @pytest.fixture
 def peer():
     return pytest.importorskip("finufft")
-
-
-def signature(function):
-    parameters = inspect.signature(function).parameters.values()
-    return ", ".join(str(one.replace(annotation=one.empty)) for one in parameters)
 
 
 def assert_agree(found, expected, case):
