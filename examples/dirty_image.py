@@ -15,8 +15,11 @@ import sys
 
 import numpy as np
 
+from csv_table import read_columns
 from rafter import finufft
 
+# As the Event Horizon Telescope names them.
+COLUMNS = ("time", "T1", "T2", "U", "V", "Iamp", "Iphase", "Isigma")
 PIXELS = 256
 PIXEL_MICROARCSECONDS = 1.0
 MICROARCSECOND = np.radians(1e-6 / 3600)
@@ -66,15 +69,11 @@ def self_calibrate(
 
 def load(path: str) -> tuple[np.ndarray, np.ndarray]:
     """Columns of u, v, amplitude and phase, and a number for each end's station at that time."""
-    try:
-        rows = np.loadtxt(path, object, delimiter=",", usecols=range(7), ndmin=2)
-        columns = rows[:, 3:].astype(float).T
-    except (OSError, ValueError) as error:
-        sys.exit(f"{path}: {error}")
-    if not np.isfinite(columns).all():
-        sys.exit(f"{path}: a baseline or a visibility is not finite")
-    names = rows[:, 0] + "," + rows[:, 1:3].T
-    return columns, np.unique(names, return_inverse=True)[1].reshape(2, -1)
+    times, first, second, *columns, _ = read_columns(path, COLUMNS, words=("T1", "T2"))
+    names = [
+        f"{time},{end}" for ends in (first, second) for time, end in zip(times, ends, strict=True)
+    ]
+    return np.array(columns), np.unique(names, return_inverse=True)[1].reshape(2, -1)
 
 
 def draw(u: np.ndarray, v: np.ndarray, images: dict[str, np.ndarray], path: str) -> None:
@@ -97,8 +96,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "visibilities",
-        help="a .csv file of time, two stations, u and v (wavelengths), amplitude (Jy) and phase "
-        "(degrees)",
+        help="a .csv file of time, two stations, u and v (wavelengths), amplitude (Jy), phase "
+        "(degrees) and error",
     )
     parser.add_argument("--picture", help="a .png file to draw, with matplotlib")
     arguments = parser.parse_args()

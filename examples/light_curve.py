@@ -9,8 +9,10 @@ import sys
 
 import numpy as np
 
+from csv_table import read_columns
 from rafter import finufft
 
+COLUMNS = ("t", "mag", "magerr")
 MOST_CYCLES_A_DAY = 24
 # Frequencies across a peak, whose width is one cycle in the span of the observations.
 OVERSAMPLING = 10
@@ -59,16 +61,13 @@ def draw(rows: np.ndarray, frequencies: np.ndarray, power: np.ndarray, path: str
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("curve", help="a .csv file: a heading, then day, magnitude and its error")
+    parser.add_argument("curve", help="a .csv file of t (days), mag and magerr")
     parser.add_argument("--picture", help="a .png file to draw, with matplotlib")
     arguments = parser.parse_args()
-    try:
-        rows = np.loadtxt(arguments.curve, delimiter=",", skiprows=1, usecols=(0, 1, 2), ndmin=2)
-    except (OSError, ValueError) as error:
-        sys.exit(f"{arguments.curve}: {error}")
+    rows = np.transpose(read_columns(arguments.curve, COLUMNS))
     days, magnitudes, errors = rows.T
-    if len(set(days)) < 4 or not np.isfinite(rows).all() or errors.min() <= 0:
-        sys.exit(f"{arguments.curve}: it needs 4 or more times, finite values and positive errors")
+    if len(set(days)) < 4 or errors.min() <= 0:
+        sys.exit(f"{arguments.curve}: it needs 4 or more times, and positive errors")
 
     frequencies, power = periodogram(days, magnitudes, errors)
     period = 24 / frequencies[power.argmax()]

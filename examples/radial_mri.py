@@ -14,14 +14,21 @@ from rafter import finufft
 
 ITERATIONS = 30
 TOLERANCE = 1e-6
+# The corners of an image's spectrum. Spokes that reach further are in radians, or in cells.
+MOST_CYCLES = 0.71
 
 
 def load(path: str) -> np.ndarray:
     try:
         with open(path, "rb") as file:
-            return np.lib.format.read_array(file)
+            array = np.lib.format.read_array(file)
     except (OSError, ValueError) as error:
         sys.exit(f"{path}: {error}")
+    if array.dtype.kind not in "biuf":
+        sys.exit(f"{path}: it holds {array.dtype}, but it must hold real numbers")
+    if not np.isfinite(array).all():
+        sys.exit(f"{path}: a value is not finite")
+    return array.astype(float)
 
 
 def sample(image: np.ndarray, ky: np.ndarray, kx: np.ndarray) -> np.ndarray:
@@ -67,9 +74,11 @@ def main() -> None:
         sys.exit(f"{arguments.image}: an image has two axes, and some positive pixels")
     if spokes.shape[-1:] != (2,):
         sys.exit(f"{arguments.spokes}: its shape is {spokes.shape}, but the last axis must be 2")
+    if not 0 < (reach := abs(spokes).max(initial=0)) <= MOST_CYCLES:
+        sys.exit(f"{arguments.spokes}: it reaches {reach:g}, but in cycles a pixel the edge is 0.5")
     # A CT scan marks what lies outside its field of view with negative values.
-    image = image.clip(0).astype(float)
-    kx, ky = 2 * np.pi * spokes.reshape(-1, 2).T.astype(float)
+    image = image.clip(0)
+    kx, ky = 2 * np.pi * spokes.reshape(-1, 2).T
     samples = sample(image, ky, kx)
 
     plan = finufft.Plan(2, image.shape, eps=TOLERANCE)

@@ -35,13 +35,6 @@ def real_example(example, data, tmp_path):
     return numbers
 
 
-def module_of(root, name):
-    spec = importlib.util.spec_from_file_location(name, root / f"examples/{name}.py")
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
 def test_the_head_is_reconstructed(real_example):
     files = "head_mri_slice_96x128.npy", "mri_radial_ga_64x512.npy"
     *sizes, transform_error, gridded, _, solved = real_example("radial_mri", *files)
@@ -66,14 +59,16 @@ def test_m87s_peak_is_that_of_the_direct_sum(real_example, data):
 def test_a_point_source_is_drawn_where_it_is(example, random, tmp_path):
     u, v = random.uniform(-8e9, 8e9, (2, 300))
     phases = 360 * MICROARCSECOND * (40 * u - 17 * v)
-    np.savetxt(tmp_path / "v.csv", np.c_[u, u, u, u, v, np.full(300, 0.5), phases], delimiter=",")
+    np.savetxt(
+        tmp_path / "v.csv", np.c_[u, u, u, u, v, np.full(300, 0.5), phases, u], delimiter=","
+    )
     assert example("dirty_image", tmp_path / "v.csv")[3:6] == [0.5, 40, -17]
 
 
 @pytest.fixture
-def m87(root, data):
+def m87(example_module, data):
     """The example, and its arguments for self-calibration."""
-    module = module_of(root, "dirty_image")
+    module = example_module("dirty_image")
     columns, ends = module.load(data / "nufft/eht_m87_2017_101_lo.csv")
     used = np.hypot(*columns[:2]) > 1e8
     u, v, amplitude, phase = columns[:, used]
@@ -119,8 +114,8 @@ def test_the_star_varies_every_2_58_hours(real_example, data):
     assert explained > 70
 
 
-def test_the_periodogram_is_that_of_least_squares(root, random):
-    module = module_of(root, "light_curve")
+def test_the_periodogram_is_that_of_least_squares(example_module, random):
+    module = example_module("light_curve")
     days, errors = random.uniform(0, 30, 40), random.uniform(0.1, 1, 40)
     values = 15 + np.sin(2 * np.pi * 3.3 * days) + errors * random.normal(size=40)
     frequencies, power = module.periodogram(days, values, errors)
