@@ -2,7 +2,7 @@
 
 Times are in microseconds, and a ratio is the peer's time over Rafter's. "pytorch" is what users
 write: torch.addmm, then any SiLU in place. "cublas" is the faster of torch.addmm and, for a full
-bias, the in-place addmm_, with no activation. The CPU runs smaller cases.
+bias, the in-place addmm_, with no activation.
 """
 
 import argparse
@@ -20,9 +20,8 @@ from timing import Work, add_parts, geometric_mean, host_seconds, median_seconds
 
 PARTS = ("targets", "gradients", "float32", "long", "random", "host")
 
-# The most that m n k may be with --quick, and on the CPU.
+# The most that m n k may be with --quick.
 QUICK_TERMS = 2**24
-CPU_TERMS = 2**30
 # A longer product takes milliseconds, and a few repeats time it well enough.
 LONG_TERMS = 10**12
 LONG_REPEATS = 7
@@ -226,18 +225,16 @@ def measure(case: Case, device: torch.device, repeats: int | None = None) -> Tim
 def print_table(
     title: str, cases: Iterable[Case], device: torch.device, quick: bool = False
 ) -> list[Times]:
-    on_cpu = device.type == "cpu"
-    most_terms = QUICK_TERMS if quick else CPU_TERMS if on_cpu else math.inf
     print(f"\n{title:36}{'rafter':>10}{'TFLOP/s':>9}{'pytorch':>10}{'':8}{'cublas':>10}")
     table = []
-    for case in (shrunk(case, most_terms) for case in cases):
-        times = measure(case, device, repeats=1 if quick and on_cpu else None)
+    for case in (shrunk(case, QUICK_TERMS) if quick else case for case in cases):
+        times = measure(case, device, repeats=1 if quick else None)
         own = f"{times.rafter * 1e6:10.1f}{2e-12 * case.terms / times.rafter:9.3g}"
         peers = "".join(
             f"{peer * 1e6:10.1f}{peer / times.rafter:7.3f}x"
             for peer in (times.pytorch, times.cublas)
         )
-        print(f"{case!s:36}{own}{peers}", flush=True)
+        print(f"{case!s:36}{own}{peers}")
         table.append(times)
     return table
 
@@ -266,11 +263,9 @@ def print_random(device: torch.device, seed: int, quick: bool = False) -> None:
 
 
 def print_host_times(device: torch.device) -> None:
-    # On the CPU the product itself would count.
-    case = shrunk(HOST_CASE, 8**3) if device.type == "cpu" else HOST_CASE
-    problem = make_problem(case, device)
+    problem = make_problem(HOST_CASE, device)
     bias, x, w, out = problem.bias, problem.x, problem.w, problem.out
-    print(f"\n{f'host time of {case}':36}{'new out':>10}{'given out':>11}")
+    print(f"\n{f'host time of {HOST_CASE}':36}{'new out':>10}{'given out':>11}")
     for name, addmm in (("pytorch", torch.addmm), ("rafter", rafter.addmm)):
         out.fill_(torch.nan)
         new, _ = host_seconds(lambda addmm=addmm: addmm(bias, x, w))

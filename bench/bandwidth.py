@@ -10,7 +10,7 @@ from timing import median_seconds, parse_device
 
 
 def main() -> None:
-    device, quick = parse_device(__doc__)
+    device, quick = parse_device(__doc__, gpu_sized=False)
     xo = 256 if quick else 1024
     command = [sys.executable, "-m", "rafter", "bandwidth", str(device), f"--xo={xo}", "--json"]
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)

@@ -147,16 +147,17 @@ def print_equal_index_times(device: torch.device) -> None:
 def main() -> None:
     device, quick = parse_device(__doc__)
     shrink = QUICK_SHRINK if quick else 1
+    repeats = 1 if quick else None
     torch.manual_seed(0)
     for operation, measure in (("select", time_select), ("add", time_add)):
         ratios = []
         for case in CASES:
             for dtype in (torch.float32, torch.bfloat16):
-                seconds = measure(make_group(case, dtype, device, shrink), device)
+                seconds = measure(make_group(case, dtype, device, shrink), device, repeats)
                 peer = min(value for name, value in seconds.items() if name != "rafter")
                 ratios.append(peer / seconds["rafter"])
                 times = "".join(f"  {name} {value * 1e6:9.1f}" for name, value in seconds.items())
-                print(f"{operation:7}{case} {dtype!s:15}{times}  {ratios[-1]:6.2f}x", flush=True)
+                print(f"{operation:7}{case} {dtype!s:15}{times}  {ratios[-1]:6.2f}x")
         mean = geometric_mean(ratios)
         print(f"{operation}: {mean:.2f}x in geometric mean, and at least {min(ratios):.2f}x")
     print_equal_index_times(device)

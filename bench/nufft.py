@@ -1,16 +1,15 @@
-"""The nufft cases of docs/performance.md, beside finufft on the CPU or cufinufft on a GPU.
+"""The nufft cases of docs/performance.md, beside cufinufft.
 
 Times are in milliseconds, and a ratio is the peer's time over Rafter's. The peer runs if it is
 installed, and cufinufft is given the fastest of its methods. "recorded" is that method of
 cuFINUFFT 2.6.0-dev on an H100, or on an H200 if this is one. "error" is the relative L2 error of
 256 outputs against the direct sum in float64; the tolerance is 1e-4 in f32 and 1e-9 in f64. "MB" is
-the plan and its scratch. The CPU runs smaller cases.
+the plan and its scratch. With --quick on a CPU, finufft stands in for the peer.
 """
 
 import argparse
 import importlib
 import math
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -20,11 +19,10 @@ import plot
 import rafter
 from nufft_problems import Case, Problem
 from rafter import finufft
-from timing import geometric_mean, median_seconds, parse_arguments
+from timing import Checks, describe, geometric_mean, median_seconds, parse_arguments
 
-# The CPU has one in this many of the points and modes.
-CPU_SHRINK, QUICK_SHRINK = 64, 4096
-CPU_REPEATS = 5
+# --quick has one in this many of the points and modes.
+QUICK_SHRINK = 4096
 CUFINUFFT_METHODS = {1: (1, 2, 3), 2: (1, 2), 3: (1, 2, 3)}
 # Transforms that it runs together. 0 is its own choice.
 CUFINUFFT_BATCHES = (0, 1, 32)
@@ -71,14 +69,12 @@ class Runner:
         self.error = problem.error(problem.out)
 
 
-class Bench:
-    """Sizes the cases for a device, times them, and counts the results that are wrong."""
+class Bench(Checks):
+    """Sizes the cases, times them and checks them."""
 
     def __init__(self, device: torch.device, quick: bool) -> None:
         self.device, self.quick, self.on_gpu = device, quick, device.type == "cuda"
-        self.full_size = self.on_gpu and not quick
-        self.own = next(found for found in rafter.devices() if found.id == str(device))
-        self.wrong = 0
+        self.own = describe(device)
         self.peer_name = "cufinufft" if self.on_gpu else "finufft"
         try:
             self.peer = importlib.import_module(self.peer_name)
@@ -88,18 +84,10 @@ class Bench:
             print(f"SKIPPED the peer: {self.peer_name} is not installed")
 
     def problem(self, case: Case, nufft_type: int) -> Problem:
-        if not self.full_size:
-            case = case.shrunk(QUICK_SHRINK if self.quick else CPU_SHRINK)
-        return Problem(case, nufft_type, self.device)
-
-    def require(self, right: bool, fault: str) -> None:
-        """The other cases still run, and the exit status tells."""
-        if not right:
-            print(f"WRONG: {fault}")
-            self.wrong += 1
+        return Problem(case.shrunk(QUICK_SHRINK) if self.quick else case, nufft_type, self.device)
 
     def peers(self, problem: Problem, tolerance: float) -> list[Runner]:
-        choices = [{"nthreads": self.own.processors, "allow_tol_too_small": 1, "showwarn": 0}]
+        choices = [{"allow_tol_too_small": 1, "showwarn": 0}]
         if self.on_gpu:
             device = self.device.index
             batches = CUFINUFFT_BATCHES if problem.case.coils > 1 else (0,)
@@ -124,7 +112,7 @@ class Bench:
         self.require(own.error <= most, f"the next line's error is over {most:.1e}")
         peers = self.peers(problem, tolerance) if self.peer else []
         runners = {str(place): runner for place, runner in enumerate([own, *peers])}
-        repeats = 1 if self.quick else None if self.on_gpu else CPU_REPEATS
+        repeats = 1 if self.quick else None
         works = {name: runner.setpts for name, runner in runners.items()}
         for name, seconds in median_seconds(works, self.device, repeats, by_host=True).items():
             runners[name].setpts_ms = seconds * 1e3
@@ -147,7 +135,7 @@ def print_row(bench: Bench, case: Case, nufft_type: int) -> dict[str, float]:
         ratio, whole = peer.ms / own.ms, (peer.ms + peer.setpts_ms) / (own.ms + own.setpts_ms)
         line += f"{peer.ms:11.2f}{peer.error:9.1e}{peer.setpts_ms:8.2f}{ratio:7.2f}x{whole:12.2f}x"
         ratios |= {f"{bench.peer_name}'s time": ratio, "the same with setpts": whole}
-    if bench.full_size:
+    if not bench.quick:
         peer_megabytes, times = RECORDED[case]
         ms = times[nufft_type]["H200" in bench.own.name]
         line += f"{ms:10.2f}{ms / own.ms:7.2f}x{peer_megabytes:7}"
@@ -160,7 +148,7 @@ def print_cases(bench: Bench) -> None:
     heading = f"\n{'modes':42}{'type':>5}{'rafter':>9}{'error':>9}{'setpts':>8}{'MB':>7}"
     if bench.peer:
         heading += f"{bench.peer_name:>11}{'error':>9}{'setpts':>8}{'':8}{'with setpts':>13}"
-    print(heading + f"{'recorded':>10}{'':8}{'MB':>7}" * bench.full_size)
+    print(heading + f"{'recorded':>10}{'':8}{'MB':>7}" * (not bench.quick))
     rows = [print_row(bench, case, kind) for case, (_, times) in RECORDED.items() for kind in times]
     for name in dict.fromkeys(name for row in rows for name in row):
         ratios = [row[name] for row in rows if name in row]
@@ -193,12 +181,10 @@ def draw(bench: Bench, path: Path) -> None:
         for nufft_type in (1, 2):
             problem = bench.problem(case, nufft_type)
             panels[f"Type {nufft_type}, {problem.case}"] = sweep(bench, problem, digits)
-    threads = "" if bench.on_gpu else f", {bench.own.processors} of its threads"
-    plot.write(path, bench.own.name + threads, panels, "Relative L2 error", "Milliseconds")
+    plot.write(path, bench.own.name, panels, "Relative L2 error", "Milliseconds")
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--plot", type=Path, metavar="SVG", help="instead, draw time against error in this file"
@@ -206,17 +192,12 @@ def main() -> None:
     arguments = parse_arguments(parser)
     if arguments.plot and not arguments.plot.parent.is_dir():
         parser.error(f"there is no folder {arguments.plot.parent}")
-    try:
-        finufft.Plan(1, 1).setpts(torch.zeros(1, device=arguments.device))
-    except RuntimeError as error:
-        sys.exit(f"{error}: try --device cpu")
     bench = Bench(arguments.device, arguments.quick)
     if arguments.plot:
         draw(bench, arguments.plot)
     else:
         print_cases(bench)
-    if bench.wrong:
-        sys.exit(f"{bench.wrong} of the results were wrong")
+    bench.finish()
 
 
 if __name__ == "__main__":

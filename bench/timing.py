@@ -1,8 +1,10 @@
 """Times several ways of doing one job, in turn, each from a cold cache."""
 
 import argparse
+import functools
 import math
 import statistics
+import sys
 import time
 from collections.abc import Callable, Collection, Iterable
 
@@ -27,23 +29,48 @@ def add_parts(parser: argparse.ArgumentParser, parts: Collection[str]) -> None:
     parser.add_argument("parts", nargs="*", type=part, help=f"{', '.join(parts)}; all by default")
 
 
-def parse_arguments(parser: argparse.ArgumentParser) -> argparse.Namespace:
-    """Read the command line, which gains --device and --quick, and name the device."""
+def describe(device: torch.device) -> rafter.Device:
+    return next(found for found in rafter.devices() if found.id == str(device))
+
+
+def parse_arguments(parser: argparse.ArgumentParser, gpu_sized: bool = True) -> argparse.Namespace:
+    """Read the command line, which gains --device and --quick, and name the device.
+
+    A CPU runs a script whose cases are `gpu_sized` only with --quick, which checks the script.
+    """
+    sys.stdout.reconfigure(line_buffering=True)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--quick", action="store_true", help="run smaller cases")
     arguments = parser.parse_args()
     device = arguments.device = torch.empty(0, device=arguments.device).device
     if device.type == "cuda":
         torch.cuda.set_device(device)
-    own = next(found for found in rafter.devices() if found.id == str(device))
+    elif gpu_sized and not arguments.quick:
+        parser.error("these cases are for a GPU: add --quick, or time the CPU with cpu.py")
+    own = describe(device)
     print(f"{own.name}, {own.path} path; Rafter {rafter.__version__}, PyTorch {torch.__version__}")
     return arguments
 
 
-def parse_device(description: str | None) -> tuple[torch.device, bool]:
+def parse_device(description: str | None, gpu_sized: bool = True) -> tuple[torch.device, bool]:
     """For a script with no arguments of its own: the device, and whether to be quick."""
-    arguments = parse_arguments(argparse.ArgumentParser(description=description))
+    arguments = parse_arguments(argparse.ArgumentParser(description=description), gpu_sized)
     return arguments.device, arguments.quick
+
+
+class Checks:
+    """Counts wrong results. The other cases still run, and the exit status tells."""
+
+    wrong = 0
+
+    def require(self, right: bool, fault: str) -> None:
+        if not right:
+            print(f"WRONG: {fault}")
+            self.wrong += 1
+
+    def finish(self) -> None:
+        if self.wrong:
+            sys.exit(f"{self.wrong} of the results were wrong")
 
 
 def replayed(work: Work, device: torch.device) -> Work:
@@ -64,6 +91,11 @@ def wait_for_idle_threads() -> None:
         time.sleep(IDLE_SECONDS)
         if time.process_time() - before < IDLE_SECONDS / 4:
             return
+
+
+@functools.cache
+def _flush_buffer(device: torch.device) -> torch.Tensor:
+    return torch.ones(FLUSH_BYTES // 4, device=device)
 
 
 def _lap(work: Work, flush: torch.Tensor, by_host: bool) -> Callable[[], float]:
@@ -98,7 +130,7 @@ def median_seconds(
 
     Each work first runs once untimed, unless all are `warm` already.
     """
-    flush = torch.ones(FLUSH_BYTES // 4, device=device)
+    flush = _flush_buffer(device)
     for work in () if warm else works.values():
         work()
     repeats = repeats or (21 if device.type == "cuda" else 5)

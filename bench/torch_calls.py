@@ -30,11 +30,11 @@ def print_times(name: str, work: Callable, inputs: list[torch.Tensor], repeats: 
         plain = microseconds(work, repeats)
     recorded = microseconds(work, repeats)
     both = microseconds(lambda: torch.autograd.grad(work(), inputs, grads), repeats)
-    print(f"{name:32}{plain:10.1f}{recorded:10.1f}{both:15.1f}", flush=True)
+    print(f"{name:32}{plain:10.1f}{recorded:10.1f}{both:15.1f}")
 
 
 def main() -> None:
-    device, quick = parse_device(__doc__)
+    device, quick = parse_device(__doc__, gpu_sized=False)
     with device:
         bias, x, w = layer = [torch.randn(s, requires_grad=True) for s in (8, (8, 8), (8, 8))]
         tables = [torch.randn(4, 8 << g % 7, requires_grad=True) for g in range(32)]

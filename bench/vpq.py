@@ -3,11 +3,10 @@
 Times are in milliseconds, and a ratio is the peer's time over Rafter's. Rows are normal, and
 quantisers are trained on them. cuVS's times were recorded on an H100, with one shared codebook and
 the centres already assigned; the others include assignment. "excess" is how far a sample's total
-squared error lies above an exhaustive float64 encoder's. The CPU runs smaller cases.
+squared error lies above an exhaustive float64 encoder's.
 """
 
 import argparse
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,13 +16,11 @@ from torch import Tensor
 
 import rafter
 import vpq_peers as peers
-from timing import add_parts, median_seconds, parse_arguments
+from timing import Checks, add_parts, median_seconds, parse_arguments
 from vpq_peers import Reference
 
 CENTERS, ITERATIONS = 1024, 25
 QUERIES, PROBES, K = 10_000, 32, 10
-# The CPU has one in this many of the rows and queries.
-CPU_SHRINK = 50
 QUICK_ROWS, QUICK_CENTERS, QUICK_ITERATIONS, QUICK_QUERIES = 512, 64, 2, 20
 
 REPEATS, LONG_REPEATS = 9, 3
@@ -59,23 +56,18 @@ SCALES = {"near 1e-6": (0, 1e-6), "near 1e6": (0, 1e6), "1000, spread 1": (1000,
 CLUSTERS = 50
 
 
-class Bench:
-    """Sizes the cases for a device, times them, and counts the results that are wrong."""
+class Bench(Checks):
+    """Sizes the cases, times them and checks them."""
 
     def __init__(self, device: torch.device, quick: bool) -> None:
         self.device, self.quick = device, quick
-        self.full_size = device.type == "cuda" and not quick
-        self.wrong = 0
-
-    def sized(self, count: int, quick_count: int) -> int:
-        return count if self.full_size else quick_count if self.quick else count // CPU_SHRINK
 
     def normal(self, rows: int, dim: int, seed: int) -> Tensor:
         generator = torch.Generator(self.device).manual_seed(seed)
         return torch.randn(rows, dim, generator=generator, device=self.device)
 
     def rows(self, case: Case) -> Tensor:
-        return self.normal(self.sized(case.rows, QUICK_ROWS), case.dim, seed=0)
+        return self.normal(QUICK_ROWS if self.quick else case.rows, case.dim, seed=0)
 
     def train(self, case: Case, x: Tensor, shared: bool = True) -> rafter.VPQ:
         centers = QUICK_CENTERS if self.quick else CENTERS
@@ -92,16 +84,10 @@ class Bench:
             results.clear()
             results.append(work())
 
-        repeats = 1 if self.quick else REPEATS if self.full_size and not waits else LONG_REPEATS
+        repeats = 1 if self.quick else LONG_REPEATS if waits else REPEATS
         seconds = median_seconds({"work": keep}, self.device, repeats, by_host=waits)["work"]
         rafter.synchronize()
         return seconds * 1e3, results[0]
-
-    def require(self, right: bool, fault: str) -> None:
-        """The other cases still run, and the exit status tells."""
-        if not right:
-            print(f"WRONG: {fault}")
-            self.wrong += 1
 
     def excess(self, quantiser: rafter.VPQ, x: Tensor, encoded: Tensor) -> float:
         labels, codes = peers.unpack(self.sample(encoded), quantiser.pq_dim, quantiser.pq_bits)
@@ -138,7 +124,7 @@ def print_encode_row(bench: Bench, title: str, case: Case, x: Tensor) -> None:
     own_ms, own_excess = bench.encode(bench.train(case, x, shared=False), x)
     recorded = f"{case.target_ms:8.1f}{case.cuvs_ms:7g}{case.cuvs_ms / ms:7.1f}x"
     print(
-        f"{title:44}{ms:9.2f}{excess:10.1e}{recorded if bench.full_size else '':23}"
+        f"{title:44}{ms:9.2f}{excess:10.1e}{'' if bench.quick else recorded:23}"
         f"{own_ms:14.2f}{own_excess:10.1e}{own_ms / ms:11.2f}"
     )
 
@@ -292,7 +278,7 @@ def print_search_table(bench: Bench, quantiser: rafter.VPQ, x: Tensor, queries: 
 
 def print_search(bench: Bench) -> None:
     x = bench.rows(FIRST)
-    queries = bench.normal(bench.sized(QUERIES, QUICK_QUERIES), FIRST.dim, seed=1)
+    queries = bench.normal(QUICK_QUERIES if bench.quick else QUERIES, FIRST.dim, seed=1)
     trained = bench.train(FIRST, x)
     centers, codebook = trained.centers, trained.codebooks
 
@@ -320,15 +306,13 @@ PARTS = {
 
 
 def main() -> None:
-    sys.stdout.reconfigure(line_buffering=True)
     parser = argparse.ArgumentParser(description=__doc__)
     add_parts(parser, PARTS)
     arguments = parse_arguments(parser)
     bench = Bench(arguments.device, arguments.quick)
     for name in arguments.parts or PARTS:
         PARTS[name](bench)
-    if bench.wrong:
-        sys.exit(f"{bench.wrong} of the results were wrong")
+    bench.finish()
 
 
 if __name__ == "__main__":

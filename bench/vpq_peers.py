@@ -8,16 +8,15 @@ from torch import Tensor
 import rafter
 
 # Of the block of scores that a peer holds at once. Smaller ones are bound by their launches.
-GPU_SCORES = 2**30
-CPU_SCORES = 2**24
+BLOCK_SCORES = 2**30
 # Keeps a product's rows within 65535 blocks of 32, the most that a grid's second axis holds.
 MOST_PIECES = 2_000_000
 # Rows whose least score stands for them all, in the first stage of a search.
 GROUP_ROWS = 128
 
 
-def block_length(scores_each: int, device: torch.device) -> int:
-    return max(1, (GPU_SCORES if device.type == "cuda" else CPU_SCORES) // scores_each)
+def block_length(scores_each: int) -> int:
+    return max(1, BLOCK_SCORES // scores_each)
 
 
 def ranking_scores(points: Tensor, means: Tensor, squares: Tensor) -> Tensor:
@@ -32,7 +31,7 @@ def encode(x: Tensor, centers: Tensor, codebook: Tensor) -> tuple[Tensor, Tensor
     pq_dim = x.shape[1] // length
     center_squares, word_squares = centers.square().sum(1), codebook.square().sum(1)
     labels, codes = [], []
-    step = block_length(max(len(centers), pq_dim * words), x.device)
+    step = block_length(max(len(centers), pq_dim * words))
     for rows in x.split(min(step, MOST_PIECES // pq_dim)):
         labels.append(ranking_scores(rows, centers, center_squares).argmin(1))
         pieces = (rows - centers[labels[-1]]).view(-1, length)
@@ -52,7 +51,7 @@ def _least_by_groups(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 def exact_search(x: Tensor, squares: Tensor, queries: Tensor, k: int, by_groups: bool) -> Tensor:
     """Each query's k nearest rows of x, which has a whole number of groups."""
-    step = max(1, block_length(len(queries), x.device) // GROUP_ROWS) * GROUP_ROWS
+    step = max(1, block_length(len(queries)) // GROUP_ROWS) * GROUP_ROWS
     least, rows = [], []
     for first in range(0, len(x), step):
         block = slice(first, first + step)
