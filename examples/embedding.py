@@ -30,9 +30,10 @@ def read_ids(path: str) -> Any:
     return ids
 
 
-def run(paths: list[str], dtype: str, convert: Callable[[Any, str], Any]) -> None:
+def run(
+    paths: list[str], host_ids: list[Any], dtype: str, convert: Callable[[Any, str], Any]
+) -> None:
     """`convert` puts a NumPy array on the device, as the type that it names."""
-    host_ids = [read_ids(path) for path in paths]
     rows = [int(ids.max()) + 1 for ids in host_ids]
     random = np.random.default_rng(0)
     indices = [convert(ids, ids.dtype.name) for ids in host_ids]
@@ -60,18 +61,19 @@ def main() -> None:
     parser.add_argument("files", nargs="+", metavar="FILE.npy")
     parser.add_argument("--device", help="cpu, cuda or cuda:N")
     arguments = parser.parse_args()
+    files = arguments.files, [read_ids(path) for path in arguments.files]
     if importlib.util.find_spec("torch") is None:
         if arguments.device not in (None, "cpu"):
             sys.exit("this example needs PyTorch to put its arrays on a GPU")
         print("On cpu")
-        run(arguments.files, "float32", lambda array, name: array.astype(name))
+        run(*files, "float32", lambda array, name: array.astype(name))
         return
     torch = importlib.import_module("torch")
     device = arguments.device or ("cuda" if torch.cuda.is_available() else "cpu")
     print(f"On {device}")
     for dtype in ("float32", "bfloat16"):
         run(
-            arguments.files,
+            *files,
             dtype,
             lambda array, name: torch.from_numpy(array).to(device, getattr(torch, name)),
         )

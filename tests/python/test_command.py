@@ -118,25 +118,3 @@ def test_bad_usage_is_named(command, words, message):
 @pytest.mark.parametrize("words", ["--help", "info -h", "bandwidth --help", "bench --help"])
 def test_help(command, words):
     assert command(*words.split()).stdout.startswith("usage: rafter")
-
-
-def test_bench_runs_and_checks_each_case(command, device):
-    report = json.loads(command("bench", "--device", device, "--quick", "--json").stdout)
-    results = report["results"]
-    operations = ["bandwidth"] + ["index"] * 24
-    if float(report["device"]["compute_capability"] or "inf") >= 8:
-        operations += ["addmm"] * 11 + ["vpq"] * 9
-    operations += ["nufft"] * 21
-    assert [result["operation"] for result in results] == operations
-    assert len({result["case"] for result in results}) == len(operations)
-    for result in results:
-        share = result["floor_seconds"] / result["seconds"]["median"]
-        assert result["share_of_ceiling"] == pytest.approx(share, rel=1e-5)
-        assert (result["flops_per_second"] is None) == (result["operation"] != "addmm")
-
-
-def test_bench_says_what_stands_for_the_arithmetic_ceiling(command):
-    output = command("bench", "addmm", "--device", "cpu", "--quick").stdout
-    squares = re.findall(r"^addmm +(\d+)x\1x\1 .* (\S+)$", output, re.MULTILINE)
-    best = max((rate for _, rate in squares), key=float)
-    assert f"square product in\nthis run, {best} TFLOP/s, stands for it" in output

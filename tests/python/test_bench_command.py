@@ -1,5 +1,6 @@
-"""Reads `rafter bench --svg` as a person would, by its axes, and compares it with the JSON."""
+"""`rafter bench`. Its picture is read by its axes, and compared with the JSON."""
 
+import functools
 import itertools
 import json
 import re
@@ -45,13 +46,39 @@ class Picture:
         }
 
 
-@pytest.fixture
-def draw(command, tmp_path):
+@pytest.fixture(scope="module")
+def draw(command, tmp_path_factory):
+    """A run takes seconds, so tests share it."""
+
+    @functools.cache
     def picture_and_report(*words):
-        done = command("bench", *words, "--quick", "--json", "--svg", tmp_path / "roofline.svg")
-        return Picture(tmp_path / "roofline.svg"), json.loads(done.stdout)
+        path = tmp_path_factory.mktemp("bench") / "roofline.svg"
+        done = command("bench", *words, "--quick", "--json", "--svg", path)
+        return Picture(path), json.loads(done.stdout)
 
     return picture_and_report
+
+
+def test_bench_runs_and_checks_each_case(draw, device):
+    _, report = draw("--device", device)
+    results = report["results"]
+    operations = ["bandwidth"] + ["index"] * 24
+    if float(report["device"]["compute_capability"] or "inf") >= 8:
+        operations += ["addmm"] * 11 + ["vpq"] * 9
+    operations += ["nufft"] * 21
+    assert [result["operation"] for result in results] == operations
+    assert len({result["case"] for result in results}) == len(operations)
+    for result in results:
+        share = result["floor_seconds"] / result["seconds"]["median"]
+        assert result["share_of_ceiling"] == pytest.approx(share, rel=1e-5)
+        assert (result["flops_per_second"] is None) == (result["operation"] != "addmm")
+
+
+def test_bench_says_what_stands_for_the_arithmetic_ceiling(command):
+    output = command("bench", "addmm", "--device", "cpu", "--quick").stdout
+    squares = re.findall(r"^addmm +(\d+)x\1x\1 .* (\S+)$", output, re.MULTILINE)
+    best = max((rate for _, rate in squares), key=float)
+    assert f"square product in\nthis run, {best} TFLOP/s, stands for it" in output
 
 
 def test_each_case_and_the_roof_are_drawn_where_they_were_measured(draw, device):
