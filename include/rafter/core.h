@@ -3,7 +3,8 @@
  * Every function may be called from any thread. None prints, exits or aborts.
  *
  * A struct whose first member is struct_size can gain members in later releases. Set struct_size
- * to its sizeof, and zero the members that you do not use: zero always means the default. */
+ * to its sizeof, and zero the members that you do not use: zero always means the default. Such
+ * a struct ends with no padding, which is why some of its flags are 64 bits wide. */
 #ifndef RAFTER_CORE_H
 #define RAFTER_CORE_H
 

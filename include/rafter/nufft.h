@@ -53,8 +53,8 @@ RAFTER_API rafter_status rafter_nufft_create(const rafter_queue *queue,
                                              const rafter_nufft_create_args *args,
                                              rafter_nufft **plan);
 
-/* Waits for the device. Destroy it after the last launch of any CUDA graph that captured calls on
- * it. NULL is ignored. */
+/* Waits for the whole device, which spoils a graph capture that any thread has begun there. Destroy
+ * it after the last launch of any CUDA graph that captured calls on it. NULL is ignored. */
 RAFTER_API void rafter_nufft_destroy(rafter_nufft *plan);
 
 /* One array for each of the dim axes, and NULL for the rest. All are float32 or all float64,
@@ -66,9 +66,9 @@ typedef struct rafter_nufft_set_points_args {
 } rafter_nufft_set_points_args;
 
 /* Copies the points, in place of any earlier ones, and chooses the kernel and the grid for them. It
- * waits for its work, so the arrays may then change, and it ends the use of any CUDA graph that
- * captured the plan. A NaN or an infinity gives RAFTER_ERROR_VALUE, and a message with its
- * position. After any failure the plan is as it was. */
+ * waits as rafter_nufft_destroy does, so the arrays may then change, and it ends the use of any
+ * CUDA graph that captured the plan. A NaN or an infinity gives RAFTER_ERROR_VALUE, and a message
+ * with its position. After any failure the plan is as it was. */
 RAFTER_API rafter_status rafter_nufft_set_points(const rafter_queue *queue, rafter_nufft *plan,
                                                  const rafter_nufft_set_points_args *args);
 
