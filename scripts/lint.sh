@@ -4,7 +4,7 @@ set -euo pipefail
 build=$1
 sources() { git ls-files --cached --others --exclude-standard "$@"; }
 
-sources '*.c' '*.h' '*.cu' '*.cuh' | xargs clang-format-22 --dry-run --Werror
+sources '*.c' '*.h' '*.cu' '*.cuh' '*.cpp' '*.hpp' | xargs clang-format-22 --dry-run --Werror
 .venv/bin/ruff format --check --quiet
 .venv/bin/ruff check --quiet
 .venv/bin/mypy

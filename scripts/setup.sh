@@ -1,5 +1,6 @@
 #!/bin/bash
-# Installs what is missing, on Debian or Ubuntu: setup.sh [--lint] [--nvcc] [--wheel] [--arm]
+# Installs what is missing, on Debian or Ubuntu:
+# setup.sh [--lint] [--nvcc] [--wheel] [--arm] [--fuzz] [--abi]
 #
 # System packages come from apt, and Python's go into .venv. nvcc comes from
 # NVIDIA's pip packages, if there is an NVIDIA driver (or --nvcc) and no CUDA 13 toolkit.
@@ -15,8 +16,8 @@ need cmake cmake --version
 need ninja-build ninja --version
 need pkg-config pkg-config --version
 need libcmocka-dev pkg-config --exists cmocka
-need libfftw3-double3 has_library libfftw3.so.3
-need libfftw3-single3 has_library libfftw3f.so.3
+need libfftw3-dev pkg-config --exists fftw3 fftw3f
+need strace strace --version
 need python3-venv python3 -c 'import ensurepip'
 need python3-dev python3 -c 'import sysconfig; open(sysconfig.get_path("include") + "/Python.h")'
 if [[ $options == *" --lint "* ]]; then
@@ -27,6 +28,13 @@ if [[ $options == *" --arm "* ]]; then
     need gcc-aarch64-linux-gnu aarch64-linux-gnu-gcc --version
     need libc6-dev-arm64-cross test -e /usr/aarch64-linux-gnu/include/stdio.h
     need qemu-user qemu-aarch64 --version
+fi
+if [[ $options == *" --fuzz "* ]]; then
+    need clang-22 clang-22 --version
+    need libclang-rt-22-dev compgen -G '/usr/lib/llvm-22/lib/clang/22/lib/*/libclang_rt.fuzzer*.a'
+fi
+if [[ $options == *" --abi "* ]]; then
+    need abigail-tools abidiff --version
 fi
 if ((${#packages[@]})); then
     if ! command -v apt-get >/dev/null; then
