@@ -14,6 +14,7 @@ enum {
     OLDEST_CAPABILITY = 75,
     AMPERE_CAPABILITY = 80,
     HOPPER_CAPABILITY = 90, /* sm_90a code runs on this capability alone. */
+    LARGEST_CLUSTER = 8,    /* Blocks. MPS can leave a process fewer multiprocessors than that. */
     MODE_UNCHANGED = -1,
 };
 
@@ -39,14 +40,16 @@ static rafter_status choose_path(int ordinal, const rafter_device_info *info, en
                     "cuda:%d (%s) has compute capability %d.%d, but Rafter needs 7.5 or "
                     "later: " TOO_OLD_ADVICE,
                     ordinal, info->name, capability / 10, capability % 10);
-    *path = capability == HOPPER_CAPABILITY ? GPU_HOPPER : GPU_PORTABLE;
+    const bool hopper = capability == HOPPER_CAPABILITY && info->processors >= LARGEST_CLUSTER;
+    *path = hopper ? GPU_HOPPER : GPU_PORTABLE;
     const char *forced = getenv("RAFTER_GPU_PATH");
     if (!forced || !*forced || strcmp(forced, path_names[*path]) == 0)
         return RAFTER_OK;
     if (strcmp(forced, path_names[GPU_HOPPER]) == 0)
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "RAFTER_GPU_PATH is hopper, but cuda:%d (%s) is not a Hopper card", ordinal,
-                    info->name);
+                    "RAFTER_GPU_PATH is hopper, but cuda:%d (%s) is not a Hopper card with "
+                    "%d multiprocessors or more",
+                    ordinal, info->name, LARGEST_CLUSTER);
     if (strcmp(forced, path_names[GPU_PORTABLE]) != 0)
         return REFUSE("RAFTER_GPU_PATH is \"%s\", but it must be portable or hopper", forced);
     *path = GPU_PORTABLE;
@@ -109,6 +112,9 @@ rafter_status gpu_open(int ordinal, struct gpu *gpu)
     gpu->capability = info.compute_capability;
     gpu->multiprocessors = info.processors;
     gpu->l2_bytes = info.cache_bytes;
+    int has_pools = 0;
+    TRY(DRIVER(cuDeviceGetAttribute, &has_pools, CU_DEVICE_HAS_MEMORY_POOLS, device));
+    gpu->has_pools = has_pools;
     /* Threads that race here get the same context, and retaining it twice does no harm. */
     gpu->context = contexts[ordinal];
     if (!gpu->context) {

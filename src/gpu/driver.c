@@ -1,5 +1,6 @@
 #include "gpu/driver.h"
 
+#include "core/arith.h"
 #include "core/error.h"
 #include "gpu/gpu.h"
 
@@ -16,6 +17,25 @@ struct driver driver;
 static rafter_status open_status;
 static char open_message[ERROR_MESSAGE_BYTES];
 
+/* The results that a user can do something about. */
+static const struct advice {
+    int result;
+    rafter_status status;
+    const char *text;
+} advice[] = {
+    {CU_ERROR_OUT_OF_MEMORY, RAFTER_ERROR_MEMORY, GPU_FULL_ADVICE},
+    {CU_ERROR_NOT_INITIALIZED, RAFTER_ERROR_UNAVAILABLE,
+     "a process cannot use a GPU if it was forked from one that had: spawn it instead"},
+    {CU_ERROR_JIT_COMPILER_NOT_FOUND, RAFTER_ERROR_UNAVAILABLE,
+     "install the driver's libnvidia-ptxjitcompiler, which compiles the kernels for this card"},
+    {CU_ERROR_UNSUPPORTED_PTX_VERSION, RAFTER_ERROR_UNAVAILABLE,
+     "install a newer driver, or build Rafter with nvcc 13.0"},
+    {CU_ERROR_JIT_COMPILATION_DISABLED, RAFTER_ERROR_UNAVAILABLE,
+     "unset CUDA_DISABLE_PTX_JIT, since the driver compiles the kernels for this card"},
+    {CU_ERROR_INVALID_HANDLE, RAFTER_ERROR_DEVICE,
+     "check that the queue's stream still exists, and is of its GPU's primary context"},
+};
+
 rafter_status driver_check(int result, const char *function)
 {
     if (result == 0)
@@ -24,12 +44,9 @@ rafter_status driver_check(int result, const char *function)
     if (driver.cuGetErrorString(result, &text) != 0 || !text)
         text = "unknown error";
     error_set("%s failed: %s (CUDA error %d)", function, text, result);
-    if (result == CU_ERROR_OUT_OF_MEMORY)
-        return FAIL(RAFTER_ERROR_MEMORY, "%s: " GPU_FULL_ADVICE, rafter_last_error());
-    if (result == CU_ERROR_UNSUPPORTED_PTX_VERSION)
-        return FAIL(RAFTER_ERROR_UNAVAILABLE,
-                    "%s: install a newer driver, or build Rafter with nvcc 13.0",
-                    rafter_last_error());
+    for (int i = 0; i < COUNT_OF(advice); i++)
+        if (advice[i].result == result)
+            return FAIL(advice[i].status, "%s: %s", rafter_last_error(), advice[i].text);
     return RAFTER_ERROR_DEVICE;
 }
 

@@ -23,6 +23,7 @@ struct gpu {
     int capability; /* 90 for 9.0 */
     int multiprocessors;
     int64_t l2_bytes;
+    bool has_pools; /* A virtual GPU may have none. Pool memory is then plain device memory. */
     void *context;
 };
 
@@ -76,8 +77,13 @@ void gpu_free(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
 /* Whether these bytes are all in one block of page-locked host memory. */
 bool gpu_is_pinned(const struct gpu *gpu, const void *data, size_t bytes);
 
-/* Enqueues a copy between any two places. */
+/* Enqueues a copy between places that are on a device or page-locked. */
 rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *from, size_t bytes);
+
+/* Copies between any two places, and waits for the stream. The driver need not be done with
+ * ordinary host memory when it has enqueued a copy. */
+rafter_status gpu_copy_and_wait(const struct gpu_stream *stream, void *to, const void *from,
+                                size_t bytes);
 
 rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char value,
                        size_t bytes);
@@ -85,9 +91,9 @@ rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char 
 rafter_status gpu_wait(const struct gpu_stream *stream);
 
 /* These wait too, but keep the thread's message: for a stream on the way out of a failure, and for
- * every stream before freeing what any may use. */
+ * every stream. The second gives false if it could not, because a graph is being captured. */
 void gpu_drain(const struct gpu_stream *stream);
-void gpu_wait_for_all(const struct gpu *gpu);
+bool gpu_wait_for_all(const struct gpu *gpu);
 
 /* A stream that is ordered with no other. Destroying one that was not created does nothing. */
 rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream);

@@ -12,6 +12,10 @@ void pool_add_user(const struct gpu *gpu);
 /* The last user waits for the device, and gives all that is free back to the driver. */
 void pool_remove_user(const struct gpu *gpu);
 
+/* Waits for the device, and frees what any stream may have been using. If a graph capture forbids
+ * the wait, the next call that can wait frees it. */
+void pool_free_when_idle(const struct gpu *gpu, void *data);
+
 /* For gpu_alloc, which has made the context current. */
 rafter_status pool_alloc(const struct gpu_stream *stream, size_t bytes, void **data);
 

@@ -5,13 +5,17 @@
 #include "gpu/driver.h"
 #include "gpu/pool.h"
 
+static bool is_pooled(const struct gpu *gpu, enum gpu_memory kind)
+{
+    return gpu->has_pools && (kind == GPU_POOL_MEMORY || kind == GPU_KEPT_MEMORY);
+}
+
 static rafter_status allocate(const struct gpu_stream *stream, enum gpu_memory kind, size_t bytes,
                               void **data)
 {
-    if (kind == GPU_POOL_MEMORY)
-        return DRIVER(cuMemAllocAsync, data, bytes, stream->handle);
-    if (kind == GPU_KEPT_MEMORY)
-        return pool_alloc(stream, bytes, data);
+    if (is_pooled(&stream->gpu, kind))
+        return kind == GPU_KEPT_MEMORY ? pool_alloc(stream, bytes, data)
+                                       : DRIVER(cuMemAllocAsync, data, bytes, stream->handle);
     if (kind == GPU_PINNED_MEMORY)
         return DRIVER(cuMemHostAlloc, data, bytes, CU_HOST_ALLOC_DEVICE_MAP);
     return DRIVER(cuMemAlloc, data, bytes);
@@ -33,7 +37,7 @@ rafter_status gpu_alloc(const struct gpu_stream *stream, enum gpu_memory kind, s
 
 static void release(const struct gpu_stream *stream, enum gpu_memory kind, void *data)
 {
-    if (kind == GPU_POOL_MEMORY || kind == GPU_KEPT_MEMORY) {
+    if (is_pooled(&stream->gpu, kind)) {
         driver.cuMemFreeAsync(data, stream->handle);
     } else {
         driver.cuStreamSynchronize(stream->handle);
@@ -66,6 +70,18 @@ rafter_status gpu_copy(const struct gpu_stream *stream, void *to, const void *fr
     return IN_CONTEXT(&stream->gpu, DRIVER(cuMemcpyAsync, to, from, bytes, stream->handle));
 }
 
+static rafter_status copy_and_wait(void *stream, void *to, const void *from, size_t bytes)
+{
+    TRY(DRIVER(cuMemcpyAsync, to, from, bytes, stream));
+    return DRIVER(cuStreamSynchronize, stream);
+}
+
+rafter_status gpu_copy_and_wait(const struct gpu_stream *stream, void *to, const void *from,
+                                size_t bytes)
+{
+    return IN_CONTEXT(&stream->gpu, copy_and_wait(stream->handle, to, from, bytes));
+}
+
 rafter_status gpu_fill(const struct gpu_stream *stream, void *to, unsigned char value, size_t bytes)
 {
     return IN_CONTEXT(&stream->gpu, DRIVER(cuMemsetD8Async, to, value, bytes, stream->handle));
@@ -81,9 +97,11 @@ void gpu_drain(const struct gpu_stream *stream)
     TIDY_UP(&stream->gpu, driver.cuStreamSynchronize(stream->handle));
 }
 
-void gpu_wait_for_all(const struct gpu *gpu)
+bool gpu_wait_for_all(const struct gpu *gpu)
 {
-    TIDY_UP(gpu, driver.cuCtxSynchronize());
+    int result = 0;
+    TIDY_UP(gpu, result = driver.cuCtxSynchronize());
+    return result != CU_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
 rafter_status gpu_stream_create(const struct gpu *gpu, struct gpu_stream *stream)

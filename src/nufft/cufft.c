@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { CUFFT_ALLOC_FAILED = 2 };
-
 struct cufft cufft;
 
 /* Those of CUDA 13 and 12, and where pip puts each. */
@@ -109,6 +107,12 @@ rafter_status cufft_check(int result, const char *function)
 {
     if (result == CUFFT_ALLOC_FAILED)
         return FAIL(RAFTER_ERROR_MEMORY, "%s ran out of memory: " GPU_FULL_ADVICE, function);
+    if (result == CUFFT_MISSING_DEPENDENCY || result == CUFFT_NVRTC_FAILURE ||
+        result == CUFFT_NVJITLINK_FAILURE)
+        return FAIL(RAFTER_ERROR_UNAVAILABLE,
+                    "%s could not compile its kernels (cuFFT error %d): install nvJitLink and "
+                    "NVRTC of cuFFT's CUDA, as by pip install nvidia-nvjitlink nvidia-cuda-nvrtc",
+                    function, result);
     return result ? FAIL(RAFTER_ERROR_DEVICE, "%s failed with cuFFT error %d", function, result)
                   : RAFTER_OK;
 }

@@ -4,7 +4,15 @@
 
 #include <rafter/core.h>
 
-enum { CUFFT_C2C = 0x29, CUFFT_Z2Z = 0x69 };
+enum {
+    CUFFT_ALLOC_FAILED = 2,
+    CUFFT_MISSING_DEPENDENCY = 0x11,
+    CUFFT_NVRTC_FAILURE = 0x12,
+    CUFFT_NVJITLINK_FAILURE = 0x13,
+
+    CUFFT_C2C = 0x29,
+    CUFFT_Z2Z = 0x69,
+};
 
 #define CUFFT_FUNCTIONS(X)                                                                         \
     X(cufftCreate, (int *plan))                                                                    \

@@ -14,9 +14,8 @@ static struct gpu_kernel find_corrections = GPU_KERNEL(nufft_modes_kernels, "fin
 static void close_grid(void *state)
 {
     struct gpu_cells *cells = state;
-    gpu_wait_for_all(&cells->gpu);
+    pool_free_when_idle(&cells->gpu, cells->tables);
     gpu_fft_destroy(cells->fft);
-    gpu_free(&(struct gpu_stream){.gpu = cells->gpu}, GPU_KEPT_MEMORY, cells->tables);
     pool_remove_user(&cells->gpu);
     free(cells);
 }

@@ -37,8 +37,7 @@ static rafter_status read_extents(const struct gpu_stream *stream, const struct 
 {
     TRY(gpu_launch(stream, &survey_points,
                    (struct gpu_grid){.blocks = blocks, .threads = POINT_THREADS}, args));
-    TRY(gpu_copy(stream, found, args->extents, (size_t)blocks * sizeof *found));
-    return gpu_wait(stream);
+    return gpu_copy_and_wait(stream, found, args->extents, (size_t)blocks * sizeof *found);
 }
 
 static rafter_status run_survey(const struct gpu_stream *stream,
@@ -169,9 +168,8 @@ static rafter_status run_steps(const struct sort *sort)
     TRY(run_scan(sort));
     TRY(run_tasks(sort));
     TRY(run_sort(sort, true));
-    TRY(gpu_copy(sort->stream, &sort->points->totals, &sort->memory->totals,
-                 sizeof sort->points->totals));
-    return gpu_wait(sort->stream);
+    return gpu_copy_and_wait(sort->stream, &sort->points->totals, &sort->memory->totals,
+                             sizeof sort->points->totals);
 }
 
 static rafter_status allocate_points(const struct sort *sort, int64_t *bytes)
@@ -231,7 +229,6 @@ rafter_status gpu_points_open(const rafter_queue *queue, void *grid_state,
 void gpu_points_close(void *state)
 {
     struct gpu_points *points = state;
-    gpu_wait_for_all(&points->gpu);
-    gpu_free(&(struct gpu_stream){.gpu = points->gpu}, GPU_KEPT_MEMORY, points->memory);
+    pool_free_when_idle(&points->gpu, points->memory);
     free(points);
 }

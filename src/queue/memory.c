@@ -47,7 +47,7 @@ rafter_status rafter_copy(const rafter_queue *queue, void *to, const void *from,
         REQUIRE(to);
         REQUIRE(from);
         if (queue_is_gpu(queue))
-            TRY(gpu_copy(&queue->stream, to, from, bytes));
+            TRY(gpu_copy_and_wait(&queue->stream, to, from, bytes));
         else
             memcpy(to, from, bytes);
     }

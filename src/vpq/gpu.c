@@ -46,7 +46,7 @@ static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_stat
     TRY(center_table_make(stream, model->centers, model->n_centers, model->dim, centers,
                           &state->centers));
     TRY(book_table_make(stream, model->books, vpq_codewords(model), books, &state->books));
-    TRY(gpu_copy(stream, plain, model->books, (size_t)plain_bytes));
+    TRY(gpu_copy_and_wait(stream, plain, model->books, (size_t)plain_bytes));
     state->copy = (struct device_model){
         .centers = state->centers.centers,
         .mean = state->centers.mean,
@@ -61,7 +61,7 @@ static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_stat
         .scale = search_scale(model, plain_bytes / (int64_t)sizeof(float)),
         .l2 = model->metric == RAFTER_METRIC_L2,
     };
-    return gpu_wait(stream);
+    return RAFTER_OK;
 }
 
 /* The queue that opened it may be gone. Freeing device memory waits for all streams. */

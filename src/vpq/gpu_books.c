@@ -202,7 +202,8 @@ rafter_status book_table_make(const struct gpu_stream *stream, const float *book
         parallel_for(table->count, 16 * used_bytes(table), make_book, &job);
     }
     table->books = place;
-    const rafter_status status = gpu_copy(stream, place, job.image, (size_t)used_bytes(table));
+    const rafter_status status =
+        gpu_copy_and_wait(stream, place, job.image, (size_t)used_bytes(table));
     free(job.image);
     return status;
 }

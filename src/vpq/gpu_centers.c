@@ -276,8 +276,7 @@ rafter_status center_table_make(const struct gpu_stream *stream, const float *ce
     finish_terms(&job, table);
     if (layout.tile_terms > 0)
         split_terms(&job);
-    const rafter_status status = gpu_copy(stream, place, image, (size_t)layout.bytes);
-
+    const rafter_status status = gpu_copy_and_wait(stream, place, image, (size_t)layout.bytes);
     free(image);
     return status;
 }

@@ -30,11 +30,10 @@ static rafter_status gather(const struct gpu_stream *stream, struct widen_params
     struct fault_record record = {0};
     params.site.record = memory;
     params.picks = (int64_t *)(memory + 1);
-    TRY(gpu_copy(stream, memory, &record, sizeof record));
-    TRY(gpu_copy(stream, memory + 1, picks, params.to.count * sizeof *picks));
+    TRY(gpu_copy_and_wait(stream, memory, &record, sizeof record));
+    TRY(gpu_copy_and_wait(stream, memory + 1, picks, params.to.count * sizeof *picks));
     TRY(vpq_widen(stream, &params));
-    TRY(gpu_copy(stream, &record, memory, sizeof record));
-    TRY(gpu_wait(stream));
+    TRY(gpu_copy_and_wait(stream, &record, memory, sizeof record));
     return fault_report(&record.fault);
 }
 
@@ -167,7 +166,8 @@ static rafter_status find_codewords(struct run *run, const float *means)
 {
     struct book_table books = run->books;
     TRY(book_table_make(run->stream, means, run->kmeans->means, run->table, &books));
-    TRY(gpu_copy(run->stream, run->scratch, means, (size_t)values_of(run) * sizeof *means));
+    TRY(gpu_copy_and_wait(run->stream, run->scratch, means,
+                          (size_t)values_of(run) * sizeof *means));
     run->params.values = (float *)run->scratch;
     run->params.pitch = run->params.len;
     return vpq_code(run->stream, (struct coder_params){.x = run->params.x,
@@ -216,9 +216,8 @@ rafter_status vpq_gpu_kmeans_tally(void *opened, const float *means, double *sum
     TRY(run->kmeans->codewords ? find_codewords(run, means) : find_centers(run, means));
     TRY(launch(run, &reach_kernel, &run->params));
     TRY(launch(run, &tally_kernel, &run->params));
-    TRY(gpu_copy(run->stream, run->tallies, run->params.tallies, tally_bytes));
-    TRY(gpu_copy(run->stream, sums, run->params.sums, sum_bytes));
-    TRY(gpu_wait(run->stream));
+    TRY(gpu_copy_and_wait(run->stream, run->tallies, run->params.tallies, tally_bytes));
+    TRY(gpu_copy_and_wait(run->stream, sums, run->params.sums, sum_bytes));
     for (int64_t i = 0; i < run->clusters; i++)
         clusters[i] = read_tally(run->tallies[i], sums + i * run->kmeans->len, run->kmeans->len);
     return RAFTER_OK;
@@ -238,10 +237,9 @@ rafter_status vpq_gpu_kmeans_fetch(void *opened, const int64_t *points, int64_t 
     params.points = (int64_t *)run->fetched.data;
     params.values = (float *)(run->fetched.data + point_bytes);
     params.count = (uint32_t)count;
-    TRY(gpu_copy(run->stream, run->fetched.data, points, (size_t)point_bytes));
+    TRY(gpu_copy_and_wait(run->stream, run->fetched.data, points, (size_t)point_bytes));
     TRY(launch(run, &fetch_kernel, &params));
-    TRY(gpu_copy(run->stream, values, params.values, (size_t)value_bytes));
-    return gpu_wait(run->stream);
+    return gpu_copy_and_wait(run->stream, values, params.values, (size_t)value_bytes);
 }
 
 rafter_status vpq_gpu_kmeans_subtract(void *opened, const float *means)

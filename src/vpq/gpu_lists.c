@@ -29,7 +29,7 @@ static rafter_status append(const struct gpu_stream *stream, struct buffer *buff
     const size_t bytes = (size_t)((count - kept) * item_bytes);
     if (bytes == 0)
         return RAFTER_OK;
-    return items ? gpu_copy(stream, to, items, bytes) : gpu_fill(stream, to, 0xff, bytes);
+    return items ? gpu_copy_and_wait(stream, to, items, bytes) : gpu_fill(stream, to, 0xff, bytes);
 }
 
 static rafter_status list_batch(const void *context, const struct batch *batch)

@@ -8,6 +8,7 @@
 #include "support/transforms.h"
 
 #include "gpu/driver.h"
+#include "nufft/cufft.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -215,13 +216,74 @@ TEST(a_full_gpu_is_to_be_freed_and_then_works)
     call_free(&add);
 }
 
-TEST(kernels_newer_than_the_driver_say_how_to_build)
+TEST(kernels_that_the_driver_cannot_compile_say_why)
 {
     open_card("T4");
     struct call call = call_make(SELECT, 1, &(struct group_spec){MATRIX(9, 9, 9)});
     fail_call("cuModuleLoadData", CU_ERROR_UNSUPPORTED_PTX_VERSION);
     assert_fails(call_run(&call), RAFTER_ERROR_UNAVAILABLE, "or build Rafter with nvcc 13.0");
+    fail_call("cuModuleLoadData", CU_ERROR_JIT_COMPILER_NOT_FOUND);
+    assert_fails(call_run(&call), RAFTER_ERROR_UNAVAILABLE, "libnvidia-ptxjitcompiler");
+    fail_call("cuModuleLoadData", CU_ERROR_JIT_COMPILATION_DISABLED);
+    assert_fails(call_run(&call), RAFTER_ERROR_UNAVAILABLE, "unset CUDA_DISABLE_PTX_JIT");
     call_free(&call);
+}
+
+TEST(a_fork_and_a_dead_stream_are_named_as_causes)
+{
+    open_card("T4");
+    fail_call("cuCtxPushCurrent", CU_ERROR_NOT_INITIALIZED);
+    assert_fails(rafter_queue_wait(test_queue), RAFTER_ERROR_UNAVAILABLE, "spawn it instead");
+    fail_call("cuStreamSynchronize", CU_ERROR_INVALID_HANDLE);
+    assert_fails(rafter_queue_wait(test_queue), RAFTER_ERROR_DEVICE, "stream still exists");
+    fail_call(NULL, 0);
+}
+
+TEST(a_cufft_without_its_compilers_is_to_be_completed)
+{
+    static const int results[] = {CUFFT_MISSING_DEPENDENCY, CUFFT_NVRTC_FAILURE,
+                                  CUFFT_NVJITLINK_FAILURE};
+    open_card("H100");
+    load_stand_in_cufft();
+    struct transform t = without_points();
+    for (int i = 0; i < COUNT_OF(results); i++) {
+        fail_call("cufftMakePlanMany64", results[i]);
+        assert_fails(transform_set_points(&t), RAFTER_ERROR_UNAVAILABLE, "nvidia-nvjitlink");
+    }
+    transform_free(&t);
+}
+
+TEST(a_small_share_of_a_hopper_card_takes_the_portable_path)
+{
+    install("SLICE");
+    rafter_device_info info = {.struct_size = sizeof info};
+    assert_ok(rafter_device_describe(0, &info));
+    assert_string_equal(info.path, "portable");
+    setenv("RAFTER_GPU_PATH", "hopper", 1);
+    assert_fails(rafter_device_describe(0, &info), RAFTER_ERROR_UNAVAILABLE,
+                 "is not a Hopper card with 8 multiprocessors or more");
+}
+
+static int frees;
+
+static int capturing(const char *call)
+{
+    frees += strcmp(call, "cuMemFreeAsync") == 0;
+    return strcmp(call, "cuCtxSynchronize") == 0 ? CU_ERROR_STREAM_CAPTURE_UNSUPPORTED : 0;
+}
+
+/* The check after each test finds that all was given back in the end. */
+TEST(a_plan_freed_in_a_capture_keeps_its_memory_until_the_next_wait)
+{
+    open_card("H100");
+    load_stand_in_cufft();
+    struct transform first = transform_make(small_case(1, 2, true));
+    struct transform second = transform_make(small_case(2, 1, true));
+    stand_in->result_of = capturing;
+    transform_free(&first);
+    assert_int_equal(frees, 0);
+    stand_in->result_of = NULL;
+    transform_free(&second);
 }
 
 /* The other tests of failures start with the library's caches full. */
@@ -286,7 +348,11 @@ int main(void)
         cmocka_unit_test(a_card_too_old_for_an_operation_is_named),
         cmocka_unit_test(a_missing_cufft_is_to_be_installed_and_is_then_found),
         cmocka_unit_test(a_full_gpu_is_to_be_freed_and_then_works),
-        cmocka_unit_test(kernels_newer_than_the_driver_say_how_to_build),
+        cmocka_unit_test(kernels_that_the_driver_cannot_compile_say_why),
+        cmocka_unit_test(a_fork_and_a_dead_stream_are_named_as_causes),
+        cmocka_unit_test(a_cufft_without_its_compilers_is_to_be_completed),
+        cmocka_unit_test(a_small_share_of_a_hopper_card_takes_the_portable_path),
+        cmocka_unit_test(a_plan_freed_in_a_capture_keeps_its_memory_until_the_next_wait),
         cmocka_unit_test(what_is_done_only_once_is_tried_again_after_a_failure),
     };
     if (!has_stand_in())

@@ -33,16 +33,29 @@ TEST(memory_needs_its_context_its_bounds_and_one_release)
     assert_misuse(driver.cuMemAlloc(&data, 100));
     assert_ok(gpu_alloc(&stream, GPU_DEVICE_MEMORY, 100, &data));
     assert_int_equal(stand_in->count_held(), 1);
-    assert_ok(gpu_copy(&stream, data, host, 100));
-    assert_misuse(gpu_copy(&stream, data, host, 101));
-    assert_misuse(gpu_copy(&stream, host, (char *)data + 100, 1));
+    assert_ok(gpu_copy_and_wait(&stream, data, host, 100));
+    assert_misuse(gpu_copy_and_wait(&stream, data, host, 101));
+    assert_misuse(gpu_copy_and_wait(&stream, host, (char *)data + 100, 1));
     assert_misuse(gpu_fill(&stream, (char *)data + 1, 0, 100));
     assert_misuse(IN_CONTEXT(&other.gpu, DRIVER(cuMemFree, data)));
     assert_misuse(IN_CONTEXT(&stream.gpu, DRIVER(cuMemFreeHost, data)));
     assert_ok(IN_CONTEXT(&stream.gpu, DRIVER(cuMemFree, data)));
     assert_misuse(IN_CONTEXT(&stream.gpu, DRIVER(cuMemFree, data)));
-    assert_misuse(gpu_copy(&stream, data, host, 1));
+    assert_misuse(gpu_copy_and_wait(&stream, data, host, 1));
     assert_int_equal(stand_in->count_held(), 0);
+}
+
+TEST(a_copy_of_ordinary_host_memory_must_be_waited_for)
+{
+    const struct gpu_stream stream = stream_on(A100);
+    char host[100] = {0};
+    void *data = NULL;
+    assert_ok(gpu_alloc(&stream, GPU_DEVICE_MEMORY, 100, &data));
+    const int64_t before = stand_in->misuses;
+    assert_ok(gpu_copy(&stream, data, host, 100));
+    assert_ok(gpu_copy(&stream, host, data, 100));
+    assert_int_equal(stand_in->misuses, before + 2);
+    gpu_free(&stream, GPU_DEVICE_MEMORY, data);
 }
 
 static const char parameter[LARGE_LIST_BYTES];
@@ -68,6 +81,7 @@ TEST(a_launch_must_fit_its_kernel_and_its_card)
     assert_ok(SELECT(H100, .blocks = 8, .threads = 1, .cluster = 8));
     assert_misuse(SELECT(H100, .blocks = 9, .threads = 1, .cluster = 9));
     assert_misuse(SELECT(H100, .blocks = 3, .threads = 1, .cluster = 2));
+    assert_misuse(SELECT(SLICE, .blocks = 8, .threads = 1, .cluster = 8));
     assert_misuse(SELECT(A100, .blocks = 2, .threads = 1, .cluster = 2));
 }
 
@@ -115,6 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(memory_needs_its_context_its_bounds_and_one_release),
+        cmocka_unit_test(a_copy_of_ordinary_host_memory_must_be_waited_for),
         cmocka_unit_test(a_launch_must_fit_its_kernel_and_its_card),
         cmocka_unit_test(shared_memory_past_48_kib_must_be_opted_into),
         cmocka_unit_test(a_kernel_must_exist_and_have_code_for_the_card),

@@ -14,7 +14,7 @@ static struct card cards[CARDS] = {
     CARD(H100, 90, 132, 227, 50, 80),    CARD(A100, 80, 108, 163, 40, 40),
     CARD(A10, 86, 72, 99, 6, 24),        CARD(L4, 89, 58, 99, 48, 24),
     CARD(T4, 75, 40, 64, 4, 16),         CARD(V100, 70, 80, 96, 6, 16),
-    CARD(RTX5090, 120, 170, 99, 96, 32),
+    CARD(RTX5090, 120, 170, 99, 96, 32), [SLICE] = {"SLICE", 90, 4, 227, 6, 10, .is_virtual = true},
 };
 
 static struct card *present[CARDS];
@@ -112,9 +112,12 @@ int cuDeviceGetAttribute(int *value, int attribute, int device)
                           [CU_DEVICE_MEMORY_BUS_BITS] = 1024,
                           [CU_DEVICE_L2_CACHE_BYTES] = card->l2_mib << 20,
                           [CU_DEVICE_CAPABILITY_MAJOR] = card->capability / 10,
-                          [CU_DEVICE_CAPABILITY_MINOR] = card->capability % 10};
+                          [CU_DEVICE_CAPABILITY_MINOR] = card->capability % 10,
+                          [CU_DEVICE_HAS_MEMORY_POOLS] = !card->is_virtual};
     EXPECT(attribute >= 0 && attribute < COUNT_OF(values), INVALID_VALUE);
-    EXPECT(values[attribute] > 0 || attribute == CU_DEVICE_CAPABILITY_MINOR, NOT_SUPPORTED);
+    EXPECT(values[attribute] > 0 || attribute == CU_DEVICE_CAPABILITY_MINOR ||
+               attribute == CU_DEVICE_HAS_MEMORY_POOLS,
+           NOT_SUPPORTED);
     *value = values[attribute];
     return 0;
 }
@@ -151,10 +154,14 @@ int cuCtxPushCurrent(void *context)
     return 0;
 }
 
+/* The stand-in cannot see host memory being freed, so it wants a copy waited for by now. */
 int cuCtxPopCurrent(void **context)
 {
     EXPECT(current_card(), INVALID_CONTEXT);
     *context = pushed[--pushes];
+    const bool waited_for_copies = !copy_is_pending;
+    copy_is_pending = false;
+    EXPECT(waited_for_copies, INVALID_VALUE);
     return planned_result(__func__);
 }
 

@@ -14,12 +14,12 @@ int cuDriverGetVersion(int *version);
 
 enum {
     INVALID_VALUE = 1,
-    NOT_INITIALIZED = 3,
+    NOT_INITIALIZED = CU_ERROR_NOT_INITIALIZED,
     INVALID_DEVICE = 101,
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
     NO_BINARY_FOR_GPU = 209,
-    INVALID_HANDLE = 400,
+    INVALID_HANDLE = CU_ERROR_INVALID_HANDLE,
     NOT_FOUND = 500,
     NOT_SUPPORTED = 801,
 };
@@ -56,6 +56,7 @@ struct card {
     int capability, multiprocessors;
     int shared_kib; /* The most that a block may opt into. */
     int l2_mib, memory_gib;
+    bool is_virtual; /* It has no memory pools. */
     _Atomic int64_t used_bytes;
     _Atomic bool has_context;
 };
@@ -66,6 +67,11 @@ struct card *current_card(void);
 
 bool has_room(const struct card *card, size_t bytes);
 bool thread_is_clean(void);
+
+/* memory.c */
+
+/* Whether this thread has enqueued a copy of ordinary host memory, and not waited since. */
+extern _Thread_local bool copy_is_pending;
 
 /* ledger.c */
 

@@ -20,7 +20,8 @@ static int check_attribute(const struct cu_launch_config *config,
     const unsigned *cluster = attribute->value;
     for (int axis = 0; axis < 3; axis++)
         EXPECT(cluster[axis] > 0 && config->grid[axis] % cluster[axis] == 0, INVALID_VALUE);
-    EXPECT((uint64_t)cluster[0] * cluster[1] * cluster[2] <= MOST_CLUSTER_BLOCKS, INVALID_VALUE);
+    const int64_t blocks = (int64_t)cluster[0] * cluster[1] * cluster[2];
+    EXPECT(blocks <= min64(MOST_CLUSTER_BLOCKS, current_card()->multiprocessors), INVALID_VALUE);
     return 0;
 }
 

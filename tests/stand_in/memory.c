@@ -3,9 +3,12 @@
 
 #include <string.h>
 
+_Thread_local bool copy_is_pending;
+
 static int allocate(enum kind kind, struct holding *pool, size_t bytes, void **data)
 {
     struct card *card = current_card();
+    EXPECT(kind != POOL_MEMORY || !card->is_virtual, NOT_SUPPORTED);
     struct holding *made =
         kind == PINNED_MEMORY || has_room(card, bytes) ? hold(kind, card, bytes) : NULL;
     if (!made)
@@ -61,6 +64,7 @@ int cuMemPoolCreate(void **pool, const struct cu_pool_properties *properties)
 {
     *pool = GARBAGE;
     BEGIN();
+    EXPECT(!current_card()->is_virtual, NOT_SUPPORTED);
     EXPECT(properties->allocation == CU_ALLOCATION_PINNED, INVALID_VALUE);
     EXPECT(properties->location == CU_LOCATION_DEVICE, INVALID_VALUE);
     EXPECT(card_at(properties->ordinal) == current_card(), INVALID_DEVICE);
@@ -148,6 +152,7 @@ int cuMemcpyAsync(void *to, const void *from, size_t bytes, void *stream)
     const void *source_in_bounds = reach(from, bytes);
     EXPECT(target_in_bounds && source_in_bounds, INVALID_VALUE);
     memcpy(target_in_bounds, source_in_bounds, bytes);
+    copy_is_pending |= !holding_around(ANY_MEMORY, to, 0) || !holding_around(ANY_MEMORY, from, 0);
     return 0;
 }
 

@@ -13,7 +13,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum stand_in_card { H100, A100, A10, L4, T4, V100, RTX5090, CARDS };
+/* SLICE is a small share of an H100, as a virtual machine or MPS gives. */
+enum stand_in_card { H100, A100, A10, L4, T4, V100, RTX5090, SLICE, CARDS };
 
 /* The library exports one, as stand_in_controls. */
 struct stand_in {

@@ -29,6 +29,7 @@ int cuStreamDestroy(void *stream)
 
 int cuStreamSynchronize(void *stream)
 {
+    copy_is_pending = false;
     BEGIN();
     EXPECT(is_stream(stream), INVALID_HANDLE);
     return 0;

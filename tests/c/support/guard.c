@@ -48,12 +48,10 @@ static void allocate_on_gpu(struct guard *guard, int place)
 /* Unlike rafter_copy, it leaves a fault in the queue for the test to find. */
 static void copy_canary(const struct guard *guard, char *to, const char *from)
 {
-    if (guard->on_host) {
+    if (guard->on_host)
         memcpy(to, from, CANARY_BYTES);
-        return;
-    }
-    assert_ok(gpu_copy(&test_queue->stream, to, from, CANARY_BYTES));
-    assert_ok(gpu_wait(&test_queue->stream));
+    else
+        assert_ok(gpu_copy_and_wait(&test_queue->stream, to, from, CANARY_BYTES));
 }
 
 struct guard guard_make(bool on_host, size_t bytes, int place)
