@@ -9,6 +9,21 @@ static bool has_distances(const struct shard *shard)
            shard->file_bytes - shard->offset == shard->rows * shard->dim * pair_bytes;
 }
 
+/* Faiss's int64 ids, written as they are, fill a file as ids and distances do. But then every
+ * second int32 only extends the sign of the one before it. */
+static bool check_not_int64(const struct source *source)
+{
+    const struct shard *shard = source->shard;
+    int64_t values[VALUES_TO_SNIFF];
+    const int64_t count = least(shard->rows * shard->dim, VALUES_TO_SNIFF);
+    if (!read_bytes(source, shard->offset, count * (int64_t)sizeof *values, values))
+        return false;
+    bool narrow = count > 1;
+    for (int64_t i = 0; i < count; i++)
+        narrow &= values[i] >= -1 && values[i] <= INT32_MAX;
+    return !narrow || REFUSE(source, "seems to hold int64 values, but its extension means int32");
+}
+
 bool describe_bin(const struct source *source)
 {
     struct shard *shard = source->shard;
@@ -20,7 +35,7 @@ bool describe_bin(const struct source *source)
     shard->rows = header[0];
     shard->dim = header[1];
     if (!has_distances(shard))
-        return check_claim(source);
+        return check_claim(source) && check_not_integers(source, shard->offset);
     add_note(shard, "skipped the distances after the int32 ids");
-    return true;
+    return check_not_int64(source);
 }

@@ -177,6 +177,12 @@ bool refuse_value(const struct source *source, const char *value, rafter_dtype d
     if (!isfinite(real))
         return REFUSE(source, "row %" PRId64 " has %s in column %" PRId64, row,
                       isnan(real) ? "a NaN" : "an infinity", column);
+    const rafter_dtype stored = source->shard->dtype;
+    if (dtype == RAFTER_INT64 && stored != RAFTER_UINT64 && fabs(real) >= exact_limit(stored))
+        return REFUSE(source,
+                      "row %" PRId64 " has about %.9g in column %" PRId64 ", which is not an exact "
+                      "id in this format; save the ids as integers, in .npy or .ivecs",
+                      row, real, column);
     return REFUSE(source, "row %" PRId64 " has %.9g in column %" PRId64 ", which is %s", row, real,
                   column, dtype == RAFTER_INT64 ? "not an exact id" : "too large for float32");
 }

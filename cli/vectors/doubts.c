@@ -8,8 +8,8 @@ enum {
     /* With fewer rows, whole numbers in a column say too little. */
     ROWS_TO_JUDGE = 3,
     COLUMNS_TO_JUDGE = 3,
-    /* A column of data rises throughout this many rows once in 40320 files. */
-    ROWS_TO_JUDGE_ORDER = 8
+    /* So many values of data rise throughout once in 40320 files. */
+    VALUES_TO_JUDGE_ORDER = 8
 };
 
 struct column {
@@ -48,11 +48,25 @@ static bool has_fractions(const struct shard *shard)
     return rows_have_fractions(shard, 0, shard->rows);
 }
 
-/* Years or wavelengths may name the columns: whole numbers that rise, as no other row has. */
+static bool row_counts_up(const struct shard *shard, int64_t row)
+{
+    const float *values = shard->values + row * shard->dim;
+    for (int64_t i = 1; i < shard->dim; i++)
+        if (values[i] - values[i - 1] != 1)
+            return false;
+    return true;
+}
+
+/* Numbers, years or wavelengths may name the columns: whole numbers that rise, unlike other rows.
+ */
 static bool first_row_may_be_names(const struct shard *shard)
 {
-    bool may = shard->rows >= ROWS_TO_JUDGE && shard->dim >= COLUMNS_TO_JUDGE &&
-               !rows_have_fractions(shard, 0, 1);
+    if (shard->rows < 2 || shard->dim < COLUMNS_TO_JUDGE || rows_have_fractions(shard, 0, 1))
+        return false;
+    const bool wide = shard->dim >= VALUES_TO_JUDGE_ORDER;
+    if ((wide || shard->values[0] == 0) && row_counts_up(shard, 0) && !row_counts_up(shard, 1))
+        return true;
+    bool may = wide || shard->rows >= ROWS_TO_JUDGE;
     for (int64_t i = 1; may && i < shard->dim; i++)
         may = shard->values[i] > shard->values[i - 1];
     for (int64_t row = 1; may && row < shard->rows; row++)
@@ -75,17 +89,21 @@ static bool settle_first_column(const struct source *source, const struct table 
     if (shard->dim < 2 || !first.whole || !first.varies)
         return true;
     const bool stands_out = has_fractions(shard);
-    const bool ordered = first.rises && shard->rows >= ROWS_TO_JUDGE_ORDER;
+    const bool ordered = first.rises && shard->rows >= VALUES_TO_JUDGE_ORDER;
     if (!stands_out && !first.counts && !ordered)
         return true;
     /* Any one sign could be that of sorted data, or of a column of counts. */
     const bool sure = stands_out + first.counts + ordered >= 2;
-    const bool named_as_values =
-        table->header_fields > 0 && !(sure && table->first_name_stands_out);
+    const bool named_as_values = table->names.count > 0 && !(sure && table->names.first_stands_out);
     if (named_as_values || shard->rows < ROWS_TO_JUDGE) {
         add_note(shard, "kept the first column, though it looks like ids");
         return true;
     }
+    /* Where the queries are a set's first rows, their nearest neighbours count up too. */
+    if (shard->holds_ids && table->names.count == 0)
+        return REFUSE(source,
+                      "the first column may number the queries or be their nearest rows; "
+                      "add a header line that names it \"query\" to skip it, or \"n0\" to keep it");
     if (!sure)
         return REFUSE(source, "the first column may be ids or values; add a header line that names "
                               "it \"id\" to skip it, or \"x0\" to keep it");
@@ -109,6 +127,10 @@ static bool settle_marks(const struct source *source, const struct table *table,
                               "with commas between values and no thousands separators");
     if (table->has_comma)
         add_note(source->shard, "read commas as decimal marks");
+    /* Three fixed decimals would give every value a point. */
+    if (table->has_point && !table->has_sure_mark && table->has_unmarked)
+        add_note(source->shard,
+                 "read points as decimal marks, though they could separate thousands");
     return true;
 }
 
@@ -138,15 +160,21 @@ static bool settle_rows(const struct source *source, const struct table *table)
     if (table->header_counts && !has_fractions(shard))
         return REFUSE(source, "the line that counts 0, 1 and so on may be a header or a row; "
                               "replace it with column names, or put those above it");
-    if (!table->header_fields && first_row_may_be_names(shard))
+    if (table->names.count == 0 && first_row_may_be_names(shard))
         return REFUSE(source,
                       "line %" PRId64 ", of whole numbers that rise, may be a header or a row; "
                       "replace it with column names, or put those above it",
                       table->first_line);
-    if (table->labelled && last_row_is_total(shard))
+    if (table->labels > 0 && last_row_is_total(shard))
         return REFUSE(source,
                       "line %" PRId64 " is the total of the rows above it; remove it, or move it "
                       "up if it is a vector",
+                      table->last_line);
+    if (shard->rows > ROWS_TO_JUDGE && table->numeric_labels == shard->rows - 1 &&
+        !table->last_label_is_number)
+        return REFUSE(source,
+                      "line %" PRId64 " alone has no number for an id, so may be a summary; remove "
+                      "it, or move it up if it is a vector",
                       table->last_line);
     return true;
 }
@@ -161,9 +189,9 @@ bool settle_doubts(const struct source *source, const struct table *table, char 
                       "the first column has words from line %" PRId64 " but is mostly numbers; "
                       "correct them, or add a header line that names it \"id\"",
                       table->first_line);
-    if (!table->labelled && !settle_first_column(source, table))
+    if (table->labels == 0 && !settle_first_column(source, table))
         return false;
-    if (shard->rows >= ROWS_TO_JUDGE_ORDER && survey_column(shard, shard->dim - 1).counts)
+    if (shard->rows >= VALUES_TO_JUDGE_ORDER && survey_column(shard, shard->dim - 1).counts)
         add_note(shard, "kept the last column, though it looks like ids");
     return true;
 }

@@ -16,7 +16,7 @@ static bool is_blank(char c)
 static bool marks_missing_value(const char *text)
 {
     static const char *const marks[] = {"NA", "N/A", "#N/A", "NULL", "null", "None"};
-    for (size_t i = 0; i < sizeof marks / sizeof marks[0]; i++)
+    for (int i = 0; i < COUNT_OF(marks); i++)
         if (strcmp(text, marks[i]) == 0)
             return true;
     return false;
@@ -87,6 +87,7 @@ void split_fields(struct lines *lines)
         const char *end = quote ? quote : at;
         end += strcspn(end, stops);
         add_field(lines, quote ? at + 1 : at, quote ? quote : end);
+        lines->fields[lines->count - 1].is_quoted = quote;
         at = *end ? skip_padding(lines, end + 1) : end;
     }
     /* A spreadsheet pads each line to the width of the widest. */

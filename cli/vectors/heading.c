@@ -3,44 +3,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { ROWS_TO_PEEK = 16 };
 
 static bool is_digits(const struct field *field)
 {
     return field->length > 0 && strspn(field->text, "0123456789") == (size_t)field->length;
-}
-
-/* As in doc_id, "item id" and userId, but not centroid or CENTROID. */
-static bool ends_in_id(const char *name, size_t length)
-{
-    if (length < 3 || strncasecmp(name + length - 2, "id", 2) != 0)
-        return false;
-    const char before = name[length - 3];
-    return strchr("_-. ", before) || (name[length - 2] == 'I' && before >= 'a' && before <= 'z');
-}
-
-static bool names_ids(const struct field *field)
-{
-    /* pandas leaves its index unnamed, and calls it "Unnamed: 0" after a round trip. */
-    static const char *const names[] = {"",      "id",    "ids",  "idx",   "index",      "key",
-                                        "name",  "label", "word", "token", "unnamed: 0", "row",
-                                        "rowid", "docid", "uid",  "pk"};
-    const size_t marker = field->length > 0 ? strspn(field->text, "# ") : 0;
-    if (marker > (size_t)field->length)
-        return true;
-    const char *name = field->text + marker;
-    const size_t length = (size_t)field->length - marker;
-    for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
-        if (strlen(names[i]) == length && strncasecmp(name, names[i], length) == 0)
-            return true;
-    return ends_in_id(name, length);
-}
-
-static bool ends_in_digit(const struct field *field)
-{
-    return field->length > 0 && strchr("0123456789", field->text[field->length - 1]);
 }
 
 static bool is_word(const struct field *field)
@@ -65,25 +33,26 @@ static bool is_comment(const struct lines *lines)
     return words && lines->text[0] == '#' && lines->text[1] == ' ';
 }
 
-static bool counts_up(const struct lines *lines, int first_field, int first_value)
+static bool counts_up(const struct field *fields, int count, int first_value)
 {
-    for (int i = first_field; i < lines->count; i++) {
-        const struct field *field = &lines->fields[i];
-        if (!is_digits(field) || field->value != (float)(first_value + i - first_field))
+    for (int i = 0; i < count; i++)
+        if (!is_digits(&fields[i]) || fields[i].value != (float)(first_value + i))
             return false;
-    }
-    return lines->count - first_field >= 2;
+    return count >= 2;
 }
 
 /* pandas numbers the columns that have no names. */
 static bool is_numbered_header(const struct lines *lines, struct table *table)
 {
-    if (lines->separator == ' ' || table->header_fields == lines->count)
+    if (lines->separator == ' ' || table->names.count == lines->count)
         return false;
-    if (names_ids(&lines->fields[0]))
-        return counts_up(lines, 1, 0) || counts_up(lines, 1, 1);
-    table->header_counts =
-        counts_up(lines, 0, 0) || (!lines->fields[0].is_number && counts_up(lines, 1, 0));
+    const struct names names = read_names(lines);
+    const struct field *fields = lines->fields + names.ids_before;
+    const int count = names.count - names.ids_before - names.ids_after;
+    if (count < names.count)
+        return counts_up(fields, count, 0) || counts_up(fields, count, 1);
+    table->header_counts = counts_up(fields, count, 0) ||
+                           (!fields[0].is_number && counts_up(fields + 1, count - 1, 0));
     return table->header_counts;
 }
 
@@ -112,14 +81,11 @@ static bool skip_headers(struct lines *lines, struct table *table)
         last = is_numbered_header(lines, table);
         if (!last && !is_all_words(lines) && !is_comment(lines))
             break;
-        /* numpy.savetxt starts its header with "# ". */
-        const int marker = lines->separator == ' ' && lines->count > 1 &&
-                           lines->fields[0].length == 1 && lines->fields[0].text[0] == '#';
-        table->header_fields = lines->count - marker;
-        table->header_says_ids = names_ids(&lines->fields[marker]);
-        table->first_name_stands_out = table->header_fields > 1 &&
-                                       !ends_in_digit(&lines->fields[marker]) &&
-                                       ends_in_digit(&lines->fields[marker + 1]);
+        table->names = read_names(lines);
+        free(table->header);
+        table->header = strdup(lines->text);
+        if (!table->header)
+            return REFUSE(lines->source, "out of memory");
         if (!lines_next(lines))
             return false;
     }
@@ -147,36 +113,68 @@ static bool peek_for_words(struct lines *lines, bool *mostly_words)
     return ok;
 }
 
+/* R names every column but that of the rows' names, which it quotes even if they are numbers. */
+static bool has_row_names(const struct lines *lines, const struct names *names)
+{
+    return names->count > 0 && names->count == lines->count - 1 && lines->fields[0].is_quoted &&
+           (names->ids_before > 0 || !lines->fields[1].is_quoted);
+}
+
+/* The present line is the first row. */
+static bool find_labels(struct lines *lines, struct table *table)
+{
+    struct names *names = &table->names;
+    if (has_row_names(lines, names)) {
+        table->labels = 1 + names->ids_before;
+        names->id_among_values += names->id_among_values > 0;
+        return true;
+    }
+    bool starts_with_word = is_word(&lines->fields[0]);
+    if (!starts_with_word && !peek_for_words(lines, &starts_with_word))
+        return false;
+    /* Above numbers alone, a header that is one name short may be over either end. */
+    if (lines->separator != ' ' && names->count > 1 && names->count != lines->count &&
+        !(starts_with_word && names->count == lines->count - 1))
+        return REFUSE(lines->source, "line %" PRId64 " has %d fields, but the header has %d",
+                      lines->number, lines->count, names->count);
+    if (names->count != lines->count)
+        *names = (struct names){0};
+    table->labels = table->claimed_dim ? 1 : names->ids_before;
+    table->labels_guessed = table->labels == 0 && starts_with_word;
+    table->labels += table->labels_guessed;
+    return true;
+}
+
+static void note_skipped(struct shard *shard, const char *end, int columns)
+{
+    if (columns == 1)
+        add_note(shard, "skipped the %s column, as ids", end);
+    else if (columns > 1)
+        add_note(shard, "skipped the %s %d columns, as ids", end, columns);
+}
+
 bool read_heading(struct lines *lines, struct table *table)
 {
     const struct source *source = lines->source;
+    struct shard *shard = source->shard;
     if (!lines_next(lines) || !read_word2vec_counts(lines, table) ||
         (table->claimed_dim == 0 && !skip_headers(lines, table)))
         return false;
     if (lines->count == 0)
-        return REFUSE(source, "has no rows of numbers");
-
+        return REFUSE(source, "has no rows of numbers between commas, semicolons, tabs or spaces");
     table->first_line = lines->number;
-    bool starts_with_word = is_word(&lines->fields[0]);
-    if (!starts_with_word && !peek_for_words(lines, &starts_with_word))
+    if (!find_labels(lines, table))
         return false;
-    const bool delimited = lines->separator != ' ';
-    /* One name short may be R's way of marking row names, or a last column that is empty. */
-    if (delimited && table->header_fields > 1 && table->header_fields != lines->count &&
-        !(starts_with_word && table->header_fields == lines->count - 1))
-        return REFUSE(source, "line %" PRId64 " has %d fields, but the header has %d",
-                      lines->number, lines->count, table->header_fields);
-    if (table->header_fields != lines->count)
-        table->header_fields = 0;
 
-    const bool declared = table->claimed_dim || (table->header_fields && table->header_says_ids);
-    table->labelled = declared || starts_with_word;
-    table->labels_guessed = table->labelled && !declared;
-    source->shard->dim = table->claimed_dim ? table->claimed_dim : lines->count - table->labelled;
-    if (source->shard->dim > VECTORS_MAX_DIM)
+    const struct names *names = &table->names;
+    shard->dim =
+        table->claimed_dim ? table->claimed_dim : lines->count - table->labels - names->ids_after;
+    if (shard->dim > VECTORS_MAX_DIM)
         return REFUSE(source, "line %" PRId64 " has more than %d values", lines->number,
                       VECTORS_MAX_DIM);
-    if (table->labelled)
-        add_note(source->shard, "skipped the first column, as ids");
-    return check_dim(source, source->shard->dim);
+    note_skipped(shard, "first", table->labels);
+    note_skipped(shard, "last", names->ids_after);
+    if (names->id_among_values)
+        add_note(shard, "kept field %d, though it is named like ids", names->id_among_values);
+    return check_dim(source, shard->dim);
 }

@@ -12,9 +12,8 @@ enum {
 static bool refill(struct lines *lines)
 {
     const int64_t left = lines->source->shard->file_bytes - lines->offset;
-    const int64_t capacity = sizeof lines->block;
     const int64_t offset = lines->offset;
-    lines->filled = left < capacity ? left : capacity;
+    lines->filled = least(left, sizeof lines->block);
     lines->offset += lines->filled;
     lines->used = 0;
     return read_bytes(lines->source, offset, lines->filled, lines->block);
@@ -28,8 +27,6 @@ bool lines_restart(struct lines *lines)
         return false;
     if (memcmp(lines->block, "\xff\xfe", 2) == 0 || memcmp(lines->block, "\xfe\xff", 2) == 0)
         return REFUSE(lines->source, "is UTF-16 text; save it as UTF-8");
-    if (memcmp(lines->block, "\xef\xbb\xbf", 3) == 0)
-        lines->used = 3;
     return true;
 }
 
@@ -59,6 +56,9 @@ static bool read_line(struct lines *lines)
             return REFUSE(lines->source, "line %" PRId64 " is longer than %d bytes", lines->number,
                           MAX_LINE_BYTES);
         lines->text[lines->length++] = byte;
+        /* Where files were joined, a byte-order mark starts a later line too. */
+        if (lines->length == 3 && memcmp(lines->text, "\xef\xbb\xbf", 3) == 0)
+            lines->length = 0;
     }
     lines->text[lines->length] = '\0';
     return true;

@@ -10,7 +10,7 @@ struct field {
     const char *text; /* Without its quotes and outer spaces. Not terminated. */
     int length;
     bool is_number; /* So is a mark for a missing value, such as NA, whose value is NaN. */
-    bool has_comma, has_point;
+    bool is_quoted, has_comma, has_point;
     float value;
 };
 

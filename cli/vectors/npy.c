@@ -133,7 +133,7 @@ static bool describe_type(const struct source *source, const char *descr)
         {"f16", RAFTER_FLOAT64, 16},
     };
     const char *code = descr + (strspn(descr, "<>|=") > 0);
-    for (size_t i = 0; i < sizeof types / sizeof types[0]; i++) {
+    for (int i = 0; i < COUNT_OF(types); i++) {
         if (strcmp(code, types[i].code) == 0) {
             source->shard->dtype = types[i].dtype;
             source->shard->value_bytes = types[i].bytes;

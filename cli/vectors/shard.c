@@ -106,3 +106,19 @@ bool check_claim(const struct source *source)
                       shard->rows, shard->dim, held - shard->rows * row_bytes);
     return true;
 }
+
+/* As float32, a small positive integer is subnormal. A negative one is a NaN, and refused later. */
+bool check_not_integers(const struct source *source, int64_t offset)
+{
+    if (source->shard->dtype != RAFTER_FLOAT32)
+        return true;
+    uint32_t values[VALUES_TO_SNIFF] = {0};
+    const int64_t count = least(source->shard->dim, VALUES_TO_SNIFF);
+    if (!read_bytes(source, offset, count * (int64_t)sizeof *values, values))
+        return false;
+    uint32_t bits = 0;
+    for (int64_t i = 0; i < count; i++)
+        bits |= values[i];
+    return bits == 0 || bits >= 1 << 23 ||
+           REFUSE(source, "seems to hold int32 values, but its extension means float32");
+}

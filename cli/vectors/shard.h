@@ -2,6 +2,7 @@
 #ifndef RAFTER_CLI_VECTORS_SHARD_H
 #define RAFTER_CLI_VECTORS_SHARD_H
 
+#include "../basics.h"
 #include "vectors.h"
 
 #include <inttypes.h>
@@ -16,16 +17,13 @@ enum layout {
 enum {
     LENGTH_BYTES = sizeof(int32_t),
     MAX_VALUE_BYTES = 16,
+    VALUES_TO_SNIFF = 256, /* Read to tell whether a file's type is its extension's. */
     MAX_ROW_BYTES = LENGTH_BYTES + VECTORS_MAX_DIM * MAX_VALUE_BYTES
 };
 
-static inline int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
-
 struct shard {
     char *path;
+    bool holds_ids; /* Of neighbours, and not vectors. */
     int64_t file_bytes;
     int64_t first_row; /* In the set. */
     int64_t rows, dim;
@@ -79,5 +77,8 @@ bool check_dim(const struct source *source, int64_t dim);
 
 /* The rows and dimension that a header claims must fill the rest of the file exactly. */
 bool check_claim(const struct source *source);
+
+/* Refuses a file of float32 whose first row, at this offset, is plainly of int32. */
+bool check_not_integers(const struct source *source, int64_t offset);
 
 #endif

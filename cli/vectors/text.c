@@ -48,6 +48,7 @@ static bool take_value(const struct lines *lines, struct table *table, int place
             field->is_number && isinf(field->value) ? "too large for float32" : "not a number");
     table->has_point |= field->has_point;
     table->has_comma |= field->has_comma;
+    table->has_unmarked |= place > 0 && !field->has_point && !field->has_comma;
     if (!table->has_sure_mark && (field->has_point || field->has_comma))
         table->has_sure_mark = !may_group_thousands(field);
     *to = field->value;
@@ -55,11 +56,11 @@ static bool take_value(const struct lines *lines, struct table *table, int place
 }
 
 /* Some of GloVe's words have spaces in them. */
-static int label_fields(const struct lines *lines, const struct table *table)
+static int label_fields(const struct lines *lines, const struct table *table, int end)
 {
-    int count = table->labelled;
-    if (table->labelled && lines->separator == ' ')
-        while (lines->count - count > lines->source->shard->dim && !lines->fields[count].is_number)
+    int count = table->labels;
+    if (count > 0 && lines->separator == ' ')
+        while (end - count > lines->source->shard->dim && !lines->fields[count].is_number)
             count++;
     return count;
 }
@@ -68,22 +69,27 @@ static bool take_row(const struct lines *lines, struct table *table)
 {
     const struct source *source = lines->source;
     struct shard *shard = source->shard;
-    const int first = label_fields(lines, table);
+    const int end = lines->count - table->names.ids_after;
+    const int first = label_fields(lines, table, end);
+    /* Appending to a file leaves one, and a numbered header would pass for a row. */
+    if (table->header && strcmp(lines->text, table->header) == 0)
+        return REFUSE(source, "line %" PRId64 " repeats the header; remove it", lines->number);
     if (lines->count == MAX_FIELDS)
         return REFUSE(source, "line %" PRId64 " has more than %d values", lines->number,
                       VECTORS_MAX_DIM);
-    if (lines->count - first != shard->dim)
+    if (end - first != shard->dim)
         return REFUSE(source, "line %" PRId64 " has %d values, but %s %" PRId64, lines->number,
-                      lines->count - first, shard->rows ? "earlier rows have" : "the header claims",
-                      shard->dim);
+                      end > first ? end - first : 0,
+                      shard->rows ? "earlier rows have" : "the header claims", shard->dim);
     if (!make_room(source, table))
         return false;
     float *row = shard->values + shard->rows++ * shard->dim;
-    for (int i = first; i < lines->count; i++)
+    for (int i = first; i < end; i++)
         if (!take_value(lines, table, i, &row[i - first]))
             return false;
     table->last_line = lines->number;
-    table->numeric_labels += table->labelled && lines->fields[0].is_number;
+    table->last_label_is_number = table->labels > 0 && lines->fields[0].is_number;
+    table->numeric_labels += table->last_label_is_number;
     return true;
 }
 
@@ -100,5 +106,6 @@ bool describe_text(const struct source *source)
                  lines.empty_rows == 1 ? "" : "s");
     ok = ok && settle_doubts(source, &table, lines.separator);
     lines_close(&lines);
+    free(table.header);
     return ok;
 }

@@ -51,5 +51,5 @@ bool describe_vecs(const struct source *source)
         return REFUSE(source,
                       "row %" PRId64 " is truncated: it has %" PRId64 " of %" PRId64 " bytes",
                       shard->rows, rest, row_bytes(shard));
-    return true;
+    return check_not_integers(source, LENGTH_BYTES);
 }

@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <unistd.h>
 
 struct vectors {
     struct vectors_shape shape;
     struct shard *shards;
     int64_t count;
+    bool holds_ids;
     struct source source; /* The one shard that is open. */
     struct window window;
     char buffer[MAX_ROW_BYTES];
@@ -37,9 +37,8 @@ static bool fail_set(struct vectors_message *message, const char *text)
 
 static const struct format *find_format(const char *path)
 {
-    const char *extension = strrchr(path, '.');
-    for (size_t i = 0; extension && i < sizeof formats / sizeof formats[0]; i++)
-        if (strcasecmp(extension, formats[i].extension) == 0)
+    for (int i = 0; i < COUNT_OF(formats); i++)
+        if (has_extension(path, formats[i].extension))
             return &formats[i];
     return NULL;
 }
@@ -59,7 +58,7 @@ static bool describe(const struct source *source)
         return format->describe(source);
     }
     char known[128] = "";
-    for (size_t i = 0; i < sizeof formats / sizeof formats[0]; i++) {
+    for (int i = 0; i < COUNT_OF(formats); i++) {
         const size_t used = strlen(known);
         snprintf(known + used, sizeof known - used, " %s", formats[i].extension);
     }
@@ -90,6 +89,7 @@ static bool visit(struct vectors *set, struct shard *shard, struct vectors_messa
 static bool add_shard(struct vectors *set, const char *path, struct vectors_message *message)
 {
     struct shard *shard = &set->shards[set->count++];
+    shard->holds_ids = set->holds_ids;
     shard->path = strdup(path);
     if (!shard->path)
         return fail_set(message, "out of memory");
@@ -124,8 +124,8 @@ static bool add_shards(struct vectors *set, const char *const *paths, int64_t co
     return true;
 }
 
-struct vectors *vectors_open(const char *const *paths, int64_t count,
-                             struct vectors_message *message)
+static struct vectors *open_set(const char *const *paths, int64_t count, bool holds_ids,
+                                struct vectors_message *message)
 {
     struct vectors *set = calloc(1, sizeof *set);
     if (!set) {
@@ -133,10 +133,22 @@ struct vectors *vectors_open(const char *const *paths, int64_t count,
         return NULL;
     }
     set->source.descriptor = -1;
+    set->holds_ids = holds_ids;
     if (add_shards(set, paths, count, message))
         return set;
     vectors_close(set);
     return NULL;
+}
+
+struct vectors *vectors_open(const char *const *paths, int64_t count,
+                             struct vectors_message *message)
+{
+    return open_set(paths, count, false, message);
+}
+
+struct vectors *vectors_open_ids(const char *path, struct vectors_message *message)
+{
+    return open_set(&path, 1, true, message);
 }
 
 void vectors_close(struct vectors *set)

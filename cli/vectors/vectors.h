@@ -30,6 +30,10 @@ bool vectors_known_extension(const char *path);
 struct vectors *vectors_open(const char *const *paths, int64_t count,
                              struct vectors_message *message);
 
+/* The same for a file with a row of neighbours' ids for each query. No column of text is then
+ * skipped for its looks alone. */
+struct vectors *vectors_open_ids(const char *path, struct vectors_message *message);
+
 struct vectors_shape vectors_shape(const struct vectors *set);
 
 int64_t vectors_file_rows(const struct vectors *set, int64_t file);

@@ -167,7 +167,21 @@ TEST(ground_truth_is_exact_and_its_distances_are_skipped)
     write_bin("a.fbin", 2, 1, (float[]){1, 1.5F}, 8);
     expect_refusal("a.fbin", RAFTER_INT64, "row 1 has 1.5 in column 0, which is not an exact id");
     write_bin("a.fbin", 1, 1, (float[]){0x1p24F}, 4);
-    expect_refusal("a.fbin", RAFTER_INT64, "not an exact id");
+    expect_refusal("a.fbin", RAFTER_INT64, "not an exact id in this format; save the ids as");
+}
+
+TEST(values_of_another_type_than_the_extensions_are_refused)
+{
+    write_bin("a.ibin", 2, 2, (int64_t[]){7, 0, 3, -1}, 32);
+    expect_refusal("a.ibin", RAFTER_INT64, "seems to hold int64");
+    write_bin("a.fbin", 1, 3, (int32_t[]){0, 255, 9}, 12);
+    expect_refusal("a.fbin", RAFTER_FLOAT32, "seems to hold int32");
+    write_file("a.fvecs", (int32_t[]){3, 0, 255, 9}, 16);
+    expect_refusal("a.fvecs", RAFTER_FLOAT32, "seems to hold int32");
+    write_bin("a.fbin", 2, 2, (float[]){0, 0, 1, 2}, 16);
+    vectors_close(open_shaped("a.fbin", 2, 2, RAFTER_FLOAT32));
+    write_bin("a.fbin", 1, 2, (float[]){0x1p-140F, 1}, 8);
+    vectors_close(open_shaped("a.fbin", 1, 2, RAFTER_FLOAT32));
 }
 
 TEST(bad_values_are_refused_with_their_row)
@@ -304,6 +318,7 @@ int main(void)
         cmocka_unit_test(single_rows_of_column_major_shards_are_read_in_any_order),
         cmocka_unit_test(npy_is_read_in_every_type_and_byte_order),
         cmocka_unit_test(ground_truth_is_exact_and_its_distances_are_skipped),
+        cmocka_unit_test(values_of_another_type_than_the_extensions_are_refused),
         cmocka_unit_test(bad_values_are_refused_with_their_row),
         cmocka_unit_test(bad_files_are_refused_with_the_cause),
         cmocka_unit_test(thousands_of_shards_need_few_descriptors),

@@ -69,6 +69,15 @@ static const char *const dialects[][2] = {
     {"7,0.5,-2\n8,3,4.25\n9,1e3,6\n", "counts up by one"},
     {"\"a, \"\"b\"\"\",0.5,-2\nc d,3,4.25\ne;f,1e3,6\n", "first column"},
     {"3 2\n10 0.5 -2 \nnan 3 4.25 \n; 1e3 6 \n", "first column"},
+    {",id,x,y\n0,70,0.5,-2\n1,5,3,4.25\n2,9,1e3,6\n", "first 2 columns"},
+    {",Unnamed: 0.1,Unnamed: 0,0,1\n0,0,0,0.5,-2\n1,1,1,3,4.25\n2,2,2,1e3,6\n", "first 3 columns"},
+    {",,0,1\na,0,0.5,-2\na,1,3,4.25\nb,0,1e3,6\n", "first 2 columns"},
+    {"0,1,label\n0.5,-2,1\n3,4.25,0\n1e3,6,1\n", "last column"},
+    {"id;x;y;class;name\n1;0,5;-2;7;a\n2;3;4,25;7;b\n3;1000;6;0;c\n", "last 2 columns"},
+    {"\"V1\" \"V2\"\n\"70\" 0.5 -2\n\"5\" 3 4.25\n\"9\" 1000 6\n", "first column"},
+    {"\"V1\",\"V2\"\n\"1\",0.5,-2\n\"2\",3,4.25\n\"3\",1000,6\n", "first column"},
+    {"\"id\" \"x\" \"y\"\n\"1\" 70 0.5 -2\n\"2\" 5 3 4.25\n\"3\" 9 1000 6\n", "first 2 columns"},
+    {"\xef\xbb\xbf\"0.5\",-2\n\xef\xbb\xbf\"3\",4.25\n1e3,6\n", ""},
     {"the 0.5 -2\n\" 3 4.25\n, 1e3 6\n", "first column"},
     {", 0.5 -2\n1999 3 4.25\n. . . 1e3 6\n", "first column"},
 };
@@ -103,6 +112,13 @@ TEST(values_that_resemble_headers_or_ids_are_kept)
     expect_rows("age,f0\n7,1\n1,.5\n2,3\n", "kept the first", 3, 2, (float[]){7, 1, 1, 0.5F, 2, 3});
     expect_rows("a,b,c\n1,2,3\n.5,2,1\n.5,0,3\n", "1 header line", 3, 3,
                 (float[]){1, 2, 3, 0.5F, 2, 1, 0.5F, 0, 3});
+    expect_rows("x,key,y\n.5,2,3\n", "kept field 2", 1, 3, (float[]){0.5F, 2, 3});
+    expect_rows("id\n7\n3\n", "1 header line", 2, 1, (float[]){7, 3});
+    expect_rows("query_id,doc_id\n0,7\n1,3\n", "first column", 2, 1, (float[]){7, 3});
+    expect_rows("0 1 2\n3 4 5\n", "", 2, 3, (float[]){0, 1, 2, 3, 4, 5});
+    expect_rows("1.125\t59\n7\t2.250\n", "could separate thousands", 2, 2,
+                (float[]){1.125F, 59, 7, 2.25F});
+    expect_rows("1.125\t5.000\n", "", 1, 2, (float[]){1.125F, 5});
     expect_rows("1.5,2\n", "", 1, 2, (float[]){1.5F, 2});
     expect_rows("1\n2\n3\n", "", 3, 1, (float[]){1, 2, 3});
 }
@@ -134,6 +150,16 @@ TEST(bad_or_ambiguous_text_is_refused_with_the_cause)
         {"0,1,2\n9,4,7\n", "may be a header or a row"},
         {"400,410,420\n.5,2,1\n.1,0,3\n", "may be a header or a row"},
         {"town,2019,2020,2021\na,.5,2,1\nb,.1,0,3\n", "may be a header or a row"},
+        {"0 1 2\n9 4 7\n", "may be a header or a row"},
+        {"1,2,3,4,5,6,7,8\n9,4,7,7,0,2,8,1\n", "may be a header or a row"},
+        {"10,20,30,40,50,60,70,80\n.5,4,7,7,0,2,8,1\n", "may be a header or a row"},
+        {",0,1\n0,.5,2\n,0,1\n0,3,4\n", "line 3 repeats the header"},
+        {"0,1\n.5,2\n\xef\xbb\xbf"
+         "0,1\n3,4\n",
+         "line 3 repeats the header"},
+        {"id,x,y\n7,1,2\n8,4,-5\n9,1,0\nMean,2,-1\n", "line 5 alone has no number"},
+        {"x,y,label\n.5,2,a\n3\n", "line 3 has 0 values"},
+        {"0.5|2\n3|4\n", "between commas, semicolons, tabs or spaces"},
         {"1,2,3\n4,,\n", "line 2 has 1 values"},
         {"1,234\t5\n6\t7,000\n", "decimals or thousands"},
         {"3.934;512\n17;1.200\n", "points in its numbers may mark decimals or thousands"},
