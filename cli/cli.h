@@ -2,18 +2,11 @@
 #ifndef RAFTER_CLI_H
 #define RAFTER_CLI_H
 
+#include "basics.h"
+
 #include <rafter/rafter.h>
 
-#include <stdbool.h>
-
 enum { EXIT_OK = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
-
-#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
-
-static inline int64_t least(int64_t a, int64_t b)
-{
-    return a < b ? a : b;
-}
 
 /* Arguments start after the subcommand's name. */
 int info_command(int argc, char **argv);

@@ -6,6 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct command *find_command(const struct command *commands, int count, const char *name)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
 /* Reads a number of at least min, and the spaces after it. Returns where it ends, or NULL. */
 static const char *read_number(const char *text, int64_t min, int64_t *number)
 {
@@ -32,8 +45,22 @@ static int read_list(const struct flag *flag, const char *value)
     }
 }
 
+/* Were the last to win, the file that it displaced would be neither used nor guarded. */
+static int read_path(const struct flag *flag, const char *value)
+{
+    if (!*value)
+        return FAIL(EXIT_USAGE, "%s needs a file's name, but got an empty one", flag->name);
+    if (*flag->path)
+        return FAIL(EXIT_USAGE, "%s may be given only once, but got \"%s\" and \"%s\"", flag->name,
+                    *flag->path, value);
+    *flag->path = value;
+    return EXIT_OK;
+}
+
 static int read_value(const struct flag *flag, const char *value)
 {
+    if (flag->path)
+        return read_path(flag, value);
     if (flag->text) {
         *flag->text = value;
         return EXIT_OK;
@@ -70,13 +97,16 @@ int parse_flags(int argc, char **argv, const struct flag *flags, int flag_count,
                 struct arguments *arguments)
 {
     *arguments = (struct arguments){.words = argv};
+    bool flags_ended = false;
     for (int i = 0; i < argc; i++) {
         char *word = argv[i];
         const char *attached = strchr(word, '=');
         const struct flag *flag = find_flag(flags, flag_count, word);
-        if (word[0] != '-')
+        if (flags_ended || word[0] != '-')
             argv[arguments->count++] = word;
-        else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        else if (strcmp(word, "--") == 0)
+            flags_ended = true;
+        else if (asks_for_help(word))
             arguments->help = true;
         else if (!flag)
             return FAIL(EXIT_USAGE, "there is no flag %s here: --help lists them", word);

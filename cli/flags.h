@@ -1,8 +1,18 @@
-/* Reads a subcommand's arguments. */
+/* Reads the command line: which subcommand it names, and that one's arguments. */
 #ifndef RAFTER_CLI_FLAGS_H
 #define RAFTER_CLI_FLAGS_H
 
 #include "cli.h"
+
+struct command {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv);
+};
+
+/* NULL if none has this name. */
+const struct command *find_command(const struct command *commands, int count, const char *name);
+
+bool asks_for_help(const char *word);
 
 enum { MAX_LIST = 64 };
 
@@ -16,6 +26,7 @@ struct flag {
     const char *name;
     bool *present;
     const char **text;
+    const char **path;        /* Start it at NULL. It may not be empty, or be given twice. */
     int64_t *number;          /* At least 1, unless max is set. */
     struct number_list *list; /* Numbers of at least 1, between commas. */
     int64_t min, max;         /* Of number. */
@@ -27,7 +38,7 @@ struct arguments {
     char **words;
 };
 
-/* Moves the words that are no flags to the front of argv. */
+/* Moves the words that are no flags to the front of argv. No word after "--" is a flag. */
 int parse_flags(int argc, char **argv, const struct flag *flags, int flag_count,
                 struct arguments *arguments);
 

@@ -31,10 +31,8 @@ static void print_notes(const struct input *input, const char *const *paths, int
     }
 }
 
-int input_open(struct input *input, const char *const *paths, int count)
+static int finish_opening(struct input *input, const char *const *paths, int count)
 {
-    progress_begin("reading", 0);
-    input->set = vectors_open(paths, count, &input->message);
     progress_end();
     if (!input->set)
         return FAIL(EXIT_FAILED, "%s", input->message.text);
@@ -45,6 +43,20 @@ int input_open(struct input *input, const char *const *paths, int count)
     input->reader = (rafter_row_reader){shape.rows, shape.dim, read_row, input};
     print_notes(input, paths, count);
     return EXIT_OK;
+}
+
+int input_open(struct input *input, const char *const *paths, int count)
+{
+    progress_begin("reading", 0);
+    input->set = vectors_open(paths, count, &input->message);
+    return finish_opening(input, paths, count);
+}
+
+int input_open_ids(struct input *input, const char *path)
+{
+    progress_begin("reading", 0);
+    input->set = vectors_open_ids(path, &input->message);
+    return finish_opening(input, &path, 1);
 }
 
 void input_close(struct input *input)

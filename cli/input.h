@@ -16,6 +16,10 @@ struct input {
 };
 
 int input_open(struct input *input, const char *const *paths, int count);
+
+/* For a row of neighbours' ids for each query. */
+int input_open_ids(struct input *input, const char *path);
+
 void input_close(struct input *input);
 
 int input_read(struct input *input, int64_t first, int64_t count, rafter_dtype dtype, void *rows);

@@ -1,4 +1,4 @@
-#include "cli.h"
+#include "flags.h"
 #include "progress.h"
 
 #include <errno.h>
@@ -6,10 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct command {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv);
-} commands[] = {
+static const struct command commands[] = {
     {"info", "show each device, and the code that runs on it", info_command},
     {"bandwidth", "measure what a device's memory delivers", bandwidth_command},
     {"bench", "check and time each operation against the device's ceilings", bench_command},
@@ -40,15 +37,15 @@ static int run(int argc, char **argv)
 {
     if (argc < 2)
         return usage(stderr, EXIT_USAGE);
-    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0)
+    if (asks_for_help(argv[1]))
         return usage(stdout, EXIT_OK);
     if (strcmp(argv[1], "--version") == 0) {
         printf("rafter %s\n", rafter_version());
         return EXIT_OK;
     }
-    for (int i = 0; i < COUNT_OF(commands); i++)
-        if (strcmp(argv[1], commands[i].name) == 0)
-            return commands[i].run(argc - 2, argv + 2);
+    const struct command *command = find_command(commands, COUNT_OF(commands), argv[1]);
+    if (command)
+        return command->run(argc - 2, argv + 2);
     complain("there is no command called \"%s\"", argv[1]);
     return usage(stderr, EXIT_USAGE);
 }

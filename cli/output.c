@@ -7,7 +7,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -30,7 +29,8 @@ static void remove_and_stop(int number)
 static void hold_signals(void)
 {
     holding = true;
-    const int numbers[] = {SIGHUP, SIGINT, SIGPIPE, SIGTERM};
+    /* The last three are how batch schedulers end a job that is out of time. */
+    const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
     for (int i = 0; i < COUNT_OF(numbers); i++)
         if (signal(numbers[i], remove_and_stop) == SIG_IGN) /* As under nohup. */
             signal(numbers[i], SIG_IGN);
@@ -61,12 +61,6 @@ int check_distinct(const char *output, const char *const *inputs, int count)
             read.st_ino == written.st_ino)
             return FAIL(EXIT_USAGE, "the output %s would replace the input %s", output, inputs[i]);
     return EXIT_OK;
-}
-
-bool has_extension(const char *path, const char *extension)
-{
-    const char *found = strrchr(path, '.');
-    return found && strcasecmp(found, extension) == 0;
 }
 
 static int check_replacement(const struct output *output, int error)

@@ -25,8 +25,6 @@ int check_writable(const char *path);
 int write_by_library(rafter_status (*write_file)(const rafter_vpq *, const char *),
                      const rafter_vpq *vpq, const char *path);
 
-bool has_extension(const char *path, const char *extension);
-
 /* Starts a temporary file beside path, which a signal to stop removes. NULL is standard output. */
 int output_open(struct output *output, const char *path);
 

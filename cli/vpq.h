@@ -59,5 +59,7 @@ int print_vpq_usage(void);
 int vpq_build_command(int argc, char **argv);
 int vpq_search_command(int argc, char **argv);
 int vpq_decode_command(int argc, char **argv);
+int vpq_info_command(int argc, char **argv);
+int vpq_export_command(int argc, char **argv);
 
 #endif

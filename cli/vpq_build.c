@@ -126,7 +126,7 @@ int vpq_build_command(int argc, char **argv)
     int64_t seed = 0;
     bool shared = false;
     const struct flag flags[] = {
-        {"-o", .text = &job.out},
+        {"-o", .path = &job.out},
         {"--pq-dim", .number = &job.train.pq_dim},
         {"--pq-bits", .number = &job.train.pq_bits, .min = 4, .max = 8},
         {"--centers", .number = &job.train.n_centers, .min = 1, .max = MAX_CENTERS},

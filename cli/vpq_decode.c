@@ -53,7 +53,7 @@ static int decode(struct decode *job, const char *path, const char *out)
 int vpq_decode_command(int argc, char **argv)
 {
     const char *out = NULL;
-    const struct flag flags[] = {{"-o", .text = &out}};
+    const struct flag flags[] = {{"-o", .path = &out}};
     struct arguments arguments;
     TRY(parse_flags(argc, argv, flags, COUNT_OF(flags), &arguments));
     if (arguments.help)

@@ -2,6 +2,7 @@
 #include "neighbours.h"
 #include "progress.h"
 #include "vpq.h"
+#include "vpq_truth.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -19,22 +20,16 @@ struct search {
     int64_t k, probes;
 
     struct store store;
-    struct input queries, truth, base;
+    struct input queries, base;
+    struct truth truth;
     struct neighbours results;
     float *values, *scores;
-    int64_t *ids, *true_ids;
-    int64_t wanted, found; /* Of the true neighbours, so far. */
+    int64_t *ids;
 };
 
 static bool writes_results(const struct search *job)
 {
     return job->out || !job->truth_path;
-}
-
-/* How many of each query's true neighbours count. */
-static int64_t true_k(const struct search *job)
-{
-    return least(job->k, job->truth.dim);
 }
 
 static int check_dim(const struct search *job, const struct input *input)
@@ -73,38 +68,6 @@ static int open_base(struct search *job)
                 job->base.name, job->base.rows, job->path, job->store.info.rows);
 }
 
-static int read_truth(struct search *job, int64_t query)
-{
-    return input_read(&job->truth, query, 1, RAFTER_INT64, job->true_ids);
-}
-
-/* Reads it all, so that another set's truth is refused before the search. */
-static int open_truth(struct search *job)
-{
-    const rafter_vpq_info *info = &job->store.info;
-    struct input *truth = &job->truth;
-    TRY(input_open(truth, &job->truth_path, 1));
-    if (truth->rows != job->queries.rows)
-        return FAIL(EXIT_FAILED, "%s: has %" PRId64 " rows, but %s has %" PRId64 " queries",
-                    truth->name, truth->rows, job->queries.name, job->queries.rows);
-    job->true_ids = malloc((size_t)truth->dim * sizeof *job->true_ids);
-    if (!job->true_ids)
-        return FAIL(EXIT_FAILED, "out of memory for the true neighbours");
-    for (int64_t query = 0; query < truth->rows; query++) {
-        TRY(read_truth(job, query));
-        for (int64_t i = 0; i < true_k(job); i++) {
-            const int64_t id = job->true_ids[i];
-            if (!info->has_ids && (id < -1 || id >= info->rows))
-                return FAIL(EXIT_FAILED,
-                            "%s: row %" PRId64 " has the id %" PRId64 ", but %s has %" PRId64
-                            " rows",
-                            truth->name, query, id, job->path, info->rows);
-            job->wanted += id != -1;
-        }
-    }
-    return job->wanted ? EXIT_OK : FAIL(EXIT_FAILED, "%s: every id is -1", truth->name);
-}
-
 static int open_files(struct search *job)
 {
     const char *inputs[] = {job->path, job->query_path, job->truth_path};
@@ -117,25 +80,10 @@ static int open_files(struct search *job)
     TRY(check_dim(job, &job->queries));
     if (job->base_count > 0)
         TRY(open_base(job));
-    return job->truth_path ? open_truth(job) : EXIT_OK;
-}
-
-static int compare_ids(const void *a, const void *b)
-{
-    const int64_t first = *(const int64_t *)a;
-    const int64_t second = *(const int64_t *)b;
-    return (first > second) - (first < second);
-}
-
-/* Sorts the ids. */
-static int count_found(struct search *job, int64_t query, int64_t *ids)
-{
-    TRY(read_truth(job, query));
-    qsort(ids, (size_t)job->k, sizeof *ids, compare_ids);
-    for (int64_t i = 0; i < true_k(job); i++)
-        job->found += job->true_ids[i] != -1 &&
-                      bsearch(&job->true_ids[i], ids, (size_t)job->k, sizeof *ids, compare_ids);
-    return EXIT_OK;
+    if (!job->truth_path)
+        return EXIT_OK;
+    TRY(truth_open(&job->truth, job->truth_path, &job->queries, job->k));
+    return truth_check(&job->truth, &job->store.info, job->path);
 }
 
 static int search_batch(struct search *job, int64_t first, int64_t count)
@@ -154,7 +102,7 @@ static int search_batch(struct search *job, int64_t first, int64_t count)
         if (writes_results(job))
             TRY(neighbours_write(&job->results, first + i, row, job->scores + i * job->k));
         if (job->truth_path)
-            TRY(count_found(job, first + i, row));
+            TRY(truth_count(&job->truth, first + i, row));
     }
     return EXIT_OK;
 }
@@ -192,8 +140,7 @@ static int search(struct search *job)
         printf("%s: the %" PRId64 " nearest rows to each of %" PRId64 " queries, on %s\n", job->out,
                job->k, job->queries.rows, job->store.device.id);
     if (job->truth_path)
-        printf("recall %" PRId64 "@%" PRId64 ": %.4f, over %" PRId64 " queries\n", true_k(job),
-               job->k, (double)job->found / (double)job->wanted, job->queries.rows);
+        truth_print_recall(&job->truth);
     return EXIT_OK;
 }
 
@@ -202,12 +149,11 @@ static void release(struct search *job)
     output_close(&job->results.output);
     store_close(&job->store);
     input_close(&job->queries);
-    input_close(&job->truth);
+    truth_close(&job->truth);
     input_close(&job->base);
     free(job->values);
     free(job->scores);
     free(job->ids);
-    free(job->true_ids);
 }
 
 int vpq_search_command(int argc, char **argv)
@@ -217,9 +163,9 @@ int vpq_search_command(int argc, char **argv)
     const struct flag flags[] = {
         {"-k", .number = &job.k, .min = 1, .max = MAX_NEIGHBOURS},
         {"--probes", .number = &job.probes},
-        {"--truth", .text = &job.truth_path},
-        {"--refine", .text = &refine},
-        {"-o", .text = &job.out},
+        {"--truth", .path = &job.truth_path},
+        {"--refine", .path = &refine},
+        {"-o", .path = &job.out},
         {"--device", .text = &job.device},
     };
     struct arguments arguments;

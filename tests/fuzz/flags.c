@@ -76,6 +76,7 @@ static struct bytes spell(const struct settings *settings)
         EXPECT(settings->bx.values[i] >= 1);
         fprintf(out, "%c%" PRId64, i ? ',' : '\n', settings->bx.values[i]);
     }
+    fputs("\n--", out);
     for (int i = 0; i < settings->arguments.count; i++)
         fprintf(out, "\n%s", settings->arguments.words[i]);
     EXPECT(fclose(out) == 0);

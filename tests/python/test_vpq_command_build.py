@@ -1,6 +1,7 @@
 """rafter vpq build: what it reads, and what reaches the file."""
 
 import contextlib
+import json
 import os
 import re
 import subprocess
@@ -35,8 +36,26 @@ def test_flags_reach_the_file(x):
         "rows: 200\ndim: 10\nmetric: cosine\ncenters: 7\npq-dim: 5\npq-bits: 6\ncodebook: shared\n"
         f"ids: positions\nrow bytes: 8\nfile bytes: {os.path.getsize('y.vpq')}\n"
     )
+    assert json.loads(vpq("info", "y.vpq", "--json").stdout) == {
+        "rows": 200,
+        "dim": 10,
+        "metric": "cosine",
+        "n_centers": 7,
+        "pq_dim": 5,
+        "pq_bits": 6,
+        "shared_codebook": True,
+        "has_ids": False,
+        "row_bytes": 8,
+        "file_bytes": os.path.getsize("y.vpq"),
+    }
     seeded = [built("x.npy", "--seed", seed) for seed in (0, 1)]
     assert Path("x.vpq").read_bytes() == seeded[0] != seeded[1]
+
+
+def test_a_name_after_two_dashes_is_no_flag(x):
+    os.rename("x.npy", "-x.npy")
+    vpq("build", "-o", "y.vpq", *SMALL, "--", "-x.npy")
+    assert Path("y.vpq").read_bytes() == Path("x.vpq").read_bytes()
 
 
 def test_the_command_and_the_package_write_the_same_files(x):

@@ -87,6 +87,9 @@ def test_bad_files_are_named_and_nothing_is_written(x, words, message):
         ("search x.vpq q.npy -o ./q.npy", "would replace the input q.npy"),
         ("search x.vpq q.npy --truth x.npy -o x.npy", "would replace the input x.npy"),
         ("search x.vpq q.npy --refine q.npy x.npy -o x.npy", "would replace the input x.npy"),
+        ("search x.vpq q.npy --refine hard.npy --refine x.npy -o hard.npy", "given only once"),
+        ("decode x.vpq -o a.npy -o b.npy", '-o may be given only once, but got "a.npy" and'),
+        ("export x.vpq --faiss=", "--faiss needs a file's name"),
         ("decode x.vpq", "needs -o"),
         ("decode x.vpq -o y.csv", "writes a .npy file"),
         ("decode x.vpq -o hard.npy", "would replace the input x.vpq"),
@@ -106,3 +109,10 @@ def test_bad_usage_is_named(x, words, message):
 @pytest.mark.parametrize("name", ["", "build", "search", "decode", "info", "export"])
 def test_help(name):
     assert vpq(*name.split(), "--help").stdout.startswith("usage: rafter vpq")
+
+
+def test_the_help_and_the_docs_give_the_same_usage():
+    page = " ".join((Path(__file__).parents[2] / "docs" / "vpq-command.md").read_text().split())
+    synopsis = " ".join(vpq("--help").stdout.split("\n\n")[0].split())
+    for usage in synopsis.split("rafter vpq ")[1:]:
+        assert re.search(re.escape(f"rafter vpq {usage.strip()}") + r"(`| \|)", page)

@@ -37,14 +37,19 @@ def test_a_write_that_fails_leaves_the_old_file(x, words):
     assert re.search(f"{words.split()[-1]}.*too large", refused.stderr)
 
 
-def test_a_signal_removes_the_temporary_file(x):
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU"])
+def test_a_signal_removes_the_temporary_file(x, name):
+    number = signal.Signals[name]
+    if signal.getsignal(number) == signal.SIG_IGN:
+        pytest.skip(f"{name} is ignored, as in a shell's background job")
     np.save("q.npy", x[0])  # One axis earns a note.
     before = contents()
     with started("search", "x.vpq", "q.npy", "-o", "ids.npy", *CPU, blocked="stderr") as process:
         wait_until(lambda: len(os.listdir()) > len(before), process)
-        process.terminate()
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (0, 0))
+        process.send_signal(number)
         process.wait()
-    assert (process.returncode, contents()) == (-signal.SIGTERM, before)
+    assert (process.returncode, contents()) == (-number, before)
 
 
 def test_an_output_keeps_its_link_and_its_permissions(x):
