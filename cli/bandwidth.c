@@ -163,7 +163,7 @@ static void json_shape(struct json *json, const char *key, const rafter_bandwidt
     json_integer(json, "vec", shape->vec);
     json_integer(json, "blocks", shape->blocks);
     json_text(json, "skipped", shape->skipped);
-    json_spread(json, "rate", shape->rate);
+    json_measurement(json, "rate", shape->rate);
     json_close(json, '}');
 }
 

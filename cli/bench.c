@@ -42,7 +42,7 @@ int bench_allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
 }
 
 int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_queue *, void *),
-               void *context, rafter_spread *seconds)
+               void *context, rafter_measurement *seconds)
 {
     const rafter_time_args args = {sizeof args, work, context,
                                    bench->device.number == RAFTER_CPU ? CPU_REPEATS : GPU_REPEATS,
@@ -92,7 +92,7 @@ static void json_report(const struct bench *bench)
         json_open(&json, NULL, '{');
         json_text(&json, "operation", result->operation);
         json_text(&json, "case", result->name);
-        json_spread(&json, "seconds", result->seconds);
+        json_measurement(&json, "seconds", result->seconds);
         json_quantity(&json, "bytes", result->bytes);
         json_quantity(&json, "operations", result->operations);
         json_quantity(&json, "flops_per_second",

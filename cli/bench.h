@@ -7,7 +7,7 @@
 struct bench_result {
     const char *operation;
     char name[64];
-    rafter_spread seconds;
+    rafter_measurement seconds;
     double floor_seconds; /* What the compulsory work would take at the measured ceiling. */
     double bytes;         /* That must move. */
     double operations;    /* For the roofline. docs/bandwidth.md says what counts. */
@@ -36,7 +36,7 @@ int bench_allocate(const struct bench *bench, rafter_dtype dtype, int64_t rank,
 
 /* Times work from a cold cache. */
 int bench_time(const struct bench *bench, rafter_status (*work)(const rafter_queue *, void *),
-               void *context, rafter_spread *seconds);
+               void *context, rafter_measurement *seconds);
 
 /* For a result that was checked. */
 int bench_report(struct bench *bench, const struct bench_result *result);

@@ -14,7 +14,7 @@ int bench_bandwidth(struct bench *bench)
     int status = run_sweep(bench->device.queue, &sweep);
     if (status == EXIT_OK) {
         const double bytes = (double)sweep_bytes(&sweep);
-        const rafter_spread rate = sweep.best->rate;
+        const rafter_measurement rate = sweep.best->rate;
         const struct bench_result result = {
             "bandwidth",
             "sum over k float32",

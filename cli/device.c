@@ -79,7 +79,8 @@ void json_device(struct json *json, const char *key, const struct device *device
     json_close(json, '}');
 }
 
-static void print_rate(const char *name, rafter_spread rate, double theoretical, const char *note)
+static void print_rate(const char *name, rafter_measurement rate, double theoretical,
+                       const char *note)
 {
     if (rate.median == 0)
         return;
@@ -112,12 +113,12 @@ void json_ceilings(struct json *json, const struct device *device,
     json_open(json, "ceilings", '{');
     json_text(json, "unit", "bytes per second; copy counts each byte twice, the others once");
     json_integer(json, "bytes", rates->bytes);
-    json_spread(json, "read", rates->read);
-    json_spread(json, "write", rates->write);
-    json_spread(json, "copy", rates->copy);
-    json_spread(json, "l2_read", rates->l2_read);
-    json_spread(json, "host_to_device", rates->host_to_device);
-    json_spread(json, "device_to_host", rates->device_to_host);
+    json_measurement(json, "read", rates->read);
+    json_measurement(json, "write", rates->write);
+    json_measurement(json, "copy", rates->copy);
+    json_measurement(json, "l2_read", rates->l2_read);
+    json_measurement(json, "host_to_device", rates->host_to_device);
+    json_measurement(json, "device_to_host", rates->device_to_host);
     json_open(json, "share_of_theoretical", '{');
     json_quantity(json, "read", rates->read.median / theoretical);
     json_quantity(json, "write", rates->write.median / theoretical);

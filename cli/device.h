@@ -30,9 +30,9 @@ void json_ceilings(struct json *json, const struct device *device,
                    const rafter_bandwidth_rates *rates);
 
 /* From the slowest to the fastest, as a fraction of the median. */
-static inline double relative_spread(rafter_spread spread)
+static inline double relative_spread(rafter_measurement measured)
 {
-    return (spread.max - spread.min) / spread.median;
+    return (measured.max - measured.min) / measured.median;
 }
 
 #endif

@@ -67,15 +67,15 @@ void json_quantity(struct json *json, const char *key, double value)
         fputs("null", stdout);
 }
 
-void json_spread(struct json *json, const char *key, rafter_spread spread)
+void json_measurement(struct json *json, const char *key, rafter_measurement measured)
 {
-    if (spread.median == 0) {
+    if (measured.median == 0) {
         json_text(json, key, NULL);
         return;
     }
     json_open(json, key, '{');
-    json_quantity(json, "median", spread.median);
-    json_quantity(json, "min", spread.min);
-    json_quantity(json, "max", spread.max);
+    json_quantity(json, "median", measured.median);
+    json_quantity(json, "min", measured.min);
+    json_quantity(json, "max", measured.max);
     json_close(json, '}');
 }

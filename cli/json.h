@@ -22,6 +22,6 @@ void json_bool(struct json *json, const char *key, bool value);
 
 /* A quantity that is positive if it is known. Any other is written as null. */
 void json_quantity(struct json *json, const char *key, double value);
-void json_spread(struct json *json, const char *key, rafter_spread spread);
+void json_measurement(struct json *json, const char *key, rafter_measurement measured);
 
 #endif

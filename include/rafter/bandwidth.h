@@ -12,19 +12,20 @@ extern "C" {
 #endif
 
 /* A quantity that was measured several times. All zeros if it was not measured. */
-typedef struct rafter_spread {
+typedef struct rafter_measurement {
     double median, min, max;
-} rafter_spread;
+} rafter_measurement;
 
 typedef struct rafter_bandwidth_rates {
     size_t struct_size;
     int64_t bytes; /* The size of the buffer that was read, written and copied. */
-    rafter_spread read;
-    rafter_spread write;
-    rafter_spread copy; /* Each byte counts twice: as read, and as written. */
-    rafter_spread l2_read;
-    rafter_spread host_to_device; /* GPUs only. From page-locked memory; each byte counts once. */
-    rafter_spread device_to_host;
+    rafter_measurement read;
+    rafter_measurement write;
+    rafter_measurement copy; /* Each byte counts twice: as read, and as written. */
+    rafter_measurement l2_read;
+    rafter_measurement
+        host_to_device; /* GPUs only. From page-locked memory; each byte counts once. */
+    rafter_measurement device_to_host;
 } rafter_bandwidth_rates;
 
 /* Measures the device's ceilings on two buffers of about this many bytes.
@@ -34,12 +35,12 @@ RAFTER_API rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t byt
 
 /* One launch shape for the sweep, and its result. */
 typedef struct rafter_bandwidth_shape {
-    int64_t bx;          /* Into how many parts the xo axis is cut. */
-    int64_t tx;          /* Threads in a block. */
-    int64_t vec;         /* Elements in a thread's load. */
-    int64_t blocks;      /* Result: the grid's size, bx * ceil(xi / (tx * vec)). */
-    const char *skipped; /* Result: why the shape cannot run, or NULL. A constant string. */
-    rafter_spread rate;  /* Result: the bytes of A and B over the time. */
+    int64_t bx;              /* Into how many parts the xo axis is cut. */
+    int64_t tx;              /* Threads in a block. */
+    int64_t vec;             /* Elements in a thread's load. */
+    int64_t blocks;          /* Result: the grid's size, bx * ceil(xi / (tx * vec)). */
+    const char *skipped;     /* Result: why the shape cannot run, or NULL. A constant string. */
+    rafter_measurement rate; /* Result: the bytes of A and B over the time. */
 } rafter_bandwidth_shape;
 
 typedef struct rafter_bandwidth_sweep_args {
@@ -65,7 +66,7 @@ typedef struct rafter_time_args {
 /* Runs work once to warm up, then times each repeat: by CUDA events on a GPU, where work must
  * use the queue's stream, and by the clock on the CPU. A failure of work is passed on. */
 RAFTER_API rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *args,
-                                     rafter_spread *seconds);
+                                     rafter_measurement *seconds);
 
 #ifdef __cplusplus
 }

@@ -60,9 +60,9 @@ static PyObject *check_queue(PyObject *module, PyObject *object)
     return to_queue(object, &queue) ? none_or_raise(rafter_queue_check(queue)) : NULL;
 }
 
-static PyObject *spread_tuple(rafter_spread spread)
+static PyObject *measurement_tuple(rafter_measurement measured)
 {
-    return Py_BuildValue("ddd", spread.median, spread.min, spread.max);
+    return Py_BuildValue("ddd", measured.median, measured.min, measured.max);
 }
 
 static PyObject *bandwidth(PyObject *module, PyObject *object)
@@ -74,9 +74,10 @@ static PyObject *bandwidth(PyObject *module, PyObject *object)
     const rafter_status status = WITHOUT_GIL(rafter_bandwidth(queue, 0, &rates));
     if (status != RAFTER_OK)
         return none_or_raise(status);
-    return Py_BuildValue("NNNNNN", spread_tuple(rates.read), spread_tuple(rates.write),
-                         spread_tuple(rates.copy), spread_tuple(rates.l2_read),
-                         spread_tuple(rates.host_to_device), spread_tuple(rates.device_to_host));
+    return Py_BuildValue("NNNNNN", measurement_tuple(rates.read), measurement_tuple(rates.write),
+                         measurement_tuple(rates.copy), measurement_tuple(rates.l2_read),
+                         measurement_tuple(rates.host_to_device),
+                         measurement_tuple(rates.device_to_host));
 }
 
 PyMethodDef device_methods[] = {

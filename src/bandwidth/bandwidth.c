@@ -73,7 +73,7 @@ rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
 }
 
 rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *args,
-                          rafter_spread *seconds)
+                          rafter_measurement *seconds)
 {
     REQUIRE(args);
     REQUIRE(seconds);

@@ -50,13 +50,13 @@ static int64_t repeats_on(const rafter_queue *queue)
 
 static rafter_status time_rate(const rafter_queue *queue,
                                rafter_status (*work)(const rafter_queue *, void *), void *context,
-                               int64_t bytes, rafter_spread *best)
+                               int64_t bytes, rafter_measurement *best)
 {
-    rafter_spread seconds;
+    rafter_measurement seconds;
     TRY(time_work(
         queue, &(rafter_time_args){.work = work, .context = context, .repeats = repeats_on(queue)},
         &seconds));
-    const rafter_spread rate = rate_of((double)bytes, seconds);
+    const rafter_measurement rate = rate_of((double)bytes, seconds);
     if (rate.median > best->median)
         *best = rate;
     return RAFTER_OK;
@@ -77,7 +77,7 @@ static rafter_status write_pattern(struct buffers *buffers, void *to, int64_t by
 
 /* Reads a buffer that should hold the latest pattern. Given a rate, it times the reads. */
 static rafter_status read_pattern(const struct buffers *buffers, struct trial read,
-                                  const char *what, rafter_spread *rate)
+                                  const char *what, rafter_measurement *rate)
 {
     const rafter_queue *queue = buffers->queue;
     uint64_t sums[CHECKSUMS] = {0};

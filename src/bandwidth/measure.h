@@ -8,16 +8,16 @@
 
 /* Times each repeat, with no warm-up. */
 rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
-                        rafter_spread *seconds);
+                        rafter_measurement *seconds);
 
 rafter_status measure_ceilings(const rafter_queue *queue, int64_t bytes,
                                rafter_bandwidth_rates *rates);
 
 rafter_status measure_sweep(const rafter_queue *queue, const rafter_bandwidth_sweep_args *args);
 
-static inline rafter_spread rate_of(double bytes, rafter_spread seconds)
+static inline rafter_measurement rate_of(double bytes, rafter_measurement seconds)
 {
-    return (rafter_spread){bytes / seconds.median, bytes / seconds.max, bytes / seconds.min};
+    return (rafter_measurement){bytes / seconds.median, bytes / seconds.max, bytes / seconds.min};
 }
 
 #endif

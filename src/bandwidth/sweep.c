@@ -79,14 +79,14 @@ static rafter_status run_reduce(const rafter_queue *queue, void *job)
     return backend_of(queue)->reduce(queue, job);
 }
 
-static rafter_status measure_shape(struct sweep *sweep, rafter_spread *rate)
+static rafter_status measure_shape(struct sweep *sweep, rafter_measurement *rate)
 {
     const rafter_queue *queue = sweep->queue;
     const struct stream_job spoil = {.to = sweep->b,
                                      .bytes = round_up(sweep->b_bytes, STREAM_GRAIN_BYTES)};
     TRY(backend_of(queue)->stream(queue, STREAM_WRITE, &spoil, 0));
     rafter_time_args timing = {.work = run_reduce, .context = &sweep->job, .repeats = 1};
-    rafter_spread seconds;
+    rafter_measurement seconds;
     TRY(time_work(queue, &timing, &seconds));
     /* On a GPU the first run may have loaded the kernel, so it never counts. */
     timing.repeats =

@@ -74,7 +74,7 @@ static int by_seconds(const void *a, const void *b)
 }
 
 rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
-                        rafter_spread *seconds)
+                        rafter_measurement *seconds)
 {
     const int64_t count = args->repeats;
     struct lap *laps = host_alloc((size_t)count, sizeof *laps);
@@ -89,8 +89,9 @@ rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
         status = run_laps(queue, args, flush, laps);
     if (status == RAFTER_OK) {
         qsort(laps, (size_t)count, sizeof *laps, by_seconds);
-        *seconds = (rafter_spread){(laps[(count - 1) / 2].seconds + laps[count / 2].seconds) / 2,
-                                   laps[0].seconds, laps[count - 1].seconds};
+        *seconds =
+            (rafter_measurement){(laps[(count - 1) / 2].seconds + laps[count / 2].seconds) / 2,
+                                 laps[0].seconds, laps[count - 1].seconds};
     }
     for (int64_t i = 0; i < count; i++) {
         gpu_event_destroy(&queue->stream.gpu, laps[i].start.event);

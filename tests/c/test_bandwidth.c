@@ -3,10 +3,10 @@
 
 #include <math.h>
 
-static void assert_measured(rafter_spread spread)
+static void assert_measured(rafter_measurement measured)
 {
-    assert_true(spread.min > 0 && spread.min <= spread.median && spread.median <= spread.max &&
-                isfinite(spread.max));
+    assert_true(measured.min > 0 && measured.min <= measured.median &&
+                measured.median <= measured.max && isfinite(measured.max));
 }
 
 static rafter_status sweep(rafter_dtype dtype, int64_t xo, int64_t k, int64_t xi, int64_t count,
@@ -99,7 +99,7 @@ static rafter_status count_down(const rafter_queue *queue, void *context)
 TEST(the_timer_warms_up_repeats_and_passes_on_a_failure)
 {
     int left = 4;
-    rafter_spread seconds = {0};
+    rafter_measurement seconds = {0};
     rafter_time_args args = {sizeof args, count_down, &left, .repeats = 3, .cold_cache = 1};
     assert_ok(rafter_time(test_queue, &args, &seconds));
     assert_int_equal(left, 0);

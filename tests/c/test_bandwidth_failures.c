@@ -58,7 +58,7 @@ SWEEP(so_does_the_timer)
 {
     const rafter_time_args args = {sizeof args, wait_for_queue, .repeats = 2};
     for (begin_failures(); next_failure();) {
-        rafter_spread seconds = {.min = -1};
+        rafter_measurement seconds = {.min = -1};
         SURVIVE(rafter_time(test_queue, &args, &seconds));
         assert_true(seconds.min >= 0 && seconds.min <= seconds.max);
     }
