@@ -29,7 +29,7 @@ typedef struct rafter_addmm_args {
     const int64_t *activation_cols; /* How many leading columns are activated. NULL means all. */
     rafter_activation activation;
     int32_t allow_tf32; /* Nonzero lets a GPU round float32 x and w to 11 significant bits. */
-    void *scratch;      /* On the queue's device. NULL takes it from the stream's pool. */
+    void *scratch;      /* May be NULL (see Scratch in core.h). */
     size_t scratch_bytes;
 } rafter_addmm_args;
 

@@ -23,9 +23,8 @@ typedef struct rafter_bandwidth_rates {
     rafter_measurement write;
     rafter_measurement copy; /* Each byte counts twice: as read, and as written. */
     rafter_measurement l2_read;
-    rafter_measurement
-        host_to_device; /* GPUs only. From page-locked memory; each byte counts once. */
-    rafter_measurement device_to_host;
+    /* GPUs only. The host's memory is page-locked, and each byte counts once. */
+    rafter_measurement host_to_device, device_to_host;
 } rafter_bandwidth_rates;
 
 /* Measures the device's ceilings on two buffers of about this many bytes.
@@ -33,7 +32,7 @@ typedef struct rafter_bandwidth_rates {
 RAFTER_API rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
                                           rafter_bandwidth_rates *rates);
 
-/* One launch shape for the sweep, and its result. */
+/* One launch shape for the sweep, and its result. It is an item of an array, so it cannot grow. */
 typedef struct rafter_bandwidth_shape {
     int64_t bx;              /* Into how many parts the xo axis is cut. */
     int64_t tx;              /* Threads in a block. */
@@ -48,7 +47,7 @@ typedef struct rafter_bandwidth_sweep_args {
     rafter_dtype dtype; /* A float or integer type. */
     int64_t xo, k, xi;
     int64_t count;
-    rafter_bandwidth_shape *shapes;
+    rafter_bandwidth_shape *shapes; /* count of them, whose results the call fills in */
 } rafter_bandwidth_sweep_args;
 
 /* Times B[i, j] = the sum over k of A[i, k, j], with A of [xo, k, xi], in each launch shape. */
@@ -59,7 +58,7 @@ typedef struct rafter_time_args {
     size_t struct_size;
     rafter_status (*work)(const rafter_queue *queue, void *context);
     void *context;
-    int64_t repeats;
+    int64_t repeats;    /* From 1 to 1,000,000. */
     int64_t cold_cache; /* Nonzero empties the cache before each repeat, by reading 256 MiB. */
 } rafter_time_args;
 

@@ -1,6 +1,7 @@
 /* What every operation shares: errors, devices, queues, memory and array views.
  *
- * Every function may be called from any thread. None prints, exits or aborts.
+ * Every function may be called from any thread. None prints, exits or aborts. One that makes an
+ * object stores NULL if it fails.
  *
  * A struct whose first member is struct_size can gain members in later releases. Set struct_size
  * to its sizeof, and zero the members that you do not use: zero always means the default. Such
@@ -26,12 +27,13 @@ RAFTER_API const char *rafter_version(void);
 
 /* Errors */
 
+/* Later releases may add values. Any but RAFTER_OK is a failure. */
 typedef enum rafter_status {
     RAFTER_OK = 0,
     RAFTER_ERROR_ARGUMENT = 1,    /* The call was refused, and wrote nothing. */
-    RAFTER_ERROR_INDEX = 2,       /* An index lies outside its table. */
+    RAFTER_ERROR_INDEX = 2,       /* An index or a label is out of range. */
     RAFTER_ERROR_MEMORY = 3,      /* Host or device memory ran out. */
-    RAFTER_ERROR_UNAVAILABLE = 4, /* A device, or a library that it needs, is missing. */
+    RAFTER_ERROR_UNAVAILABLE = 4, /* A device or a library is missing, or too old. */
     RAFTER_ERROR_DEVICE = 5,      /* The driver failed, or the device gave a wrong result. */
     RAFTER_ERROR_VALUE = 6,       /* The data holds a NaN or an infinity. */
     RAFTER_ERROR_FILE = 7,        /* A file cannot be read or written; errno says why. */
@@ -67,9 +69,10 @@ RAFTER_API rafter_status rafter_device_find(const char *name, int *device);
 RAFTER_API rafter_status rafter_device_describe(int device, rafter_device_info *info);
 
 /* Queues. A call on a CPU queue is done when it returns. A call on a GPU queue only enqueues its
- * work on the queue's stream, so a fault that only a kernel can see is reported later, once: by
- * rafter_queue_wait, by rafter_queue_check, or by the queue's next operation, which then does
- * nothing else. The queue stays usable. */
+ * work on the queue's stream, unless its header says that it waits. So a fault that only a kernel
+ * can see is reported later, once: by rafter_queue_wait, by rafter_queue_check, or by the queue's
+ * next operation, which then does nothing else. The queue stays usable, and several threads may use
+ * it at once. */
 
 typedef struct rafter_queue rafter_queue;
 
@@ -100,6 +103,11 @@ RAFTER_API void rafter_free(const rafter_queue *queue, void *data);
 RAFTER_API rafter_status rafter_copy(const rafter_queue *queue, void *to, const void *from,
                                      size_t bytes);
 
+/* Scratch. A call with the arguments scratch and scratch_bytes can work in the caller's memory, and
+ * has a query for the size, whose name ends in _scratch. The memory is on the queue's device, at
+ * any alignment, and apart from every other argument. It must stay valid until the work is done. If
+ * scratch is NULL the call finds its own: on the heap, or on a GPU in the stream's pool. */
+
 /* Array views */
 
 typedef enum rafter_dtype {
@@ -129,9 +137,10 @@ RAFTER_API size_t rafter_dtype_size(rafter_dtype dtype);
 enum { RAFTER_MAX_RANK = 8 };
 
 /* A view of memory that the caller owns. An operation has read the view by the time it returns,
- * but the memory must stay valid until the work is done. */
+ * but the memory must stay valid until the work is done. Any alignment and any strides will do,
+ * unless the operation's header asks for more. */
 typedef struct rafter_array {
-    void *data; /* Element [0, 0, ...], at any alignment. May be NULL if there are no elements. */
+    void *data; /* Element [0, 0, ...]. May be NULL if there are no elements. */
     int32_t device;
     rafter_dtype dtype;
     int64_t rank;
@@ -139,7 +148,7 @@ typedef struct rafter_array {
     int64_t strides[RAFTER_MAX_RANK]; /* In elements. May be negative, or 0 in an input. */
 } rafter_array;
 
-/* A contiguous, row-major view. */
+/* A contiguous, row-major view. It checks nothing: an operation refuses a bad one. */
 RAFTER_API rafter_array rafter_array_view(void *data, int device, rafter_dtype dtype, int64_t rank,
                                           const int64_t *shape);
 

@@ -7,7 +7,8 @@
  *
  * An index outside [0, rows of its table) touches no memory: its row reads as zeros and adds
  * nothing. The rest of the work is done, and RAFTER_ERROR_INDEX is reported: by the call itself on
- * the CPU, and later on a GPU (see Queues in core.h).
+ * the CPU, and later on a GPU (see Queues in core.h). But if a table with no rows has indices, the
+ * call fails at once with that status, and does nothing.
  *
  * Neither call waits for the GPU, so a CUDA graph can capture them. */
 #ifndef RAFTER_INDEX_H
@@ -38,7 +39,7 @@ typedef struct rafter_group_index_add_args {
     const rafter_array *indices; /* count of [n], with n < 2^31 */
     const rafter_array *out;     /* count of [rows, ...], of its grads' type, with rows < 2^31 */
     int64_t accumulate;          /* Nonzero adds to out, and leaves unnamed rows alone. */
-    void *scratch;               /* On the queue's device. NULL takes it from the stream's pool. */
+    void *scratch;               /* May be NULL (see Scratch in core.h). */
     size_t scratch_bytes;
 } rafter_group_index_add_args;
 

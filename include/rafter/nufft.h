@@ -44,7 +44,7 @@ typedef struct rafter_nufft_create_args {
      * lies at -pi + 2 pi l / n, whatever sign and fft_order are. */
     int32_t spread_only;
     /* Only with spread_only: the kernel is the one that meets the tolerance on a grid this many
-     * times finer than its modes. Above 1, and 0 means 2. */
+     * times finer than its modes. Above 1; more than 3 counts as 3, and 0 means 2. */
     double upsampling;
 } rafter_nufft_create_args;
 
@@ -81,7 +81,7 @@ typedef struct rafter_nufft_execute_args {
     const rafter_array *out; /* Shares no memory with in. */
     /* Nonzero applies the conjugate transpose, so in and out exchange their shapes. */
     int64_t adjoint;
-    void *scratch; /* On the queue's device. NULL takes it from the stream's pool. */
+    void *scratch; /* May be NULL (see Scratch in core.h). */
     size_t scratch_bytes;
 } rafter_nufft_execute_args;
 
@@ -106,7 +106,7 @@ typedef struct rafter_nufft_info {
     int64_t n_points;      /* -1 until points are set. */
     int64_t n_targets;     /* 0 except for type 3. */
     int64_t plan_bytes;    /* That the plan holds on its device. */
-    int64_t scratch_bytes; /* That one transform takes besides, while it runs. */
+    int64_t scratch_bytes; /* That one transform takes besides: enough for either direction. */
     int32_t kernel_width;  /* In cells, from 2 to 16. */
     int32_t device;
     char fft[16]; /* "fftw", "builtin" or "cufft"; empty while the plan has no use for one. */

@@ -113,7 +113,7 @@ typedef struct rafter_vpq_encode_args {
     size_t struct_size;
     const rafter_array *x;     /* [n, dim] */
     const rafter_array *codes; /* uint8 [n, row_bytes] */
-    void *scratch;             /* On the queue's device. NULL takes it from the stream's pool. */
+    void *scratch;             /* May be NULL (see Scratch in core.h). */
     size_t scratch_bytes;
 } rafter_vpq_encode_args;
 
@@ -149,7 +149,7 @@ typedef struct rafter_vpq_add_args {
     const rafter_array *ids;   /* int64 [n], none of them -1. NULL means the rows' positions. */
 } rafter_vpq_add_args;
 
-/* Adds all the rows or, on any failure, none. There may be fewer than 2^31 in all. */
+/* Adds all the rows or, on any failure, none. A rafter_vpq holds fewer than 2^31. */
 RAFTER_API rafter_status rafter_vpq_add(const rafter_queue *queue, rafter_vpq *vpq,
                                         const rafter_vpq_add_args *args);
 
