@@ -42,7 +42,8 @@ add_library(rafter_vectors STATIC EXCLUDE_FROM_ALL ${vectors_sources})
 target_include_directories(rafter_vectors PUBLIC include INTERFACE cli)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(rafter_cli ${cli_sources})
+# The library hides its own copy of replace.c.
+add_executable(rafter_cli ${cli_sources} src/core/replace.c)
 target_link_libraries(rafter_cli PRIVATE rafter_vectors rafter m Threads::Threads)
 set_target_properties(rafter_cli PROPERTIES OUTPUT_NAME rafter)
 

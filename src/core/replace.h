@@ -1,5 +1,4 @@
-/* Replacing a file all at once. The command compiles this too, so it uses nothing of the library.
- */
+/* Replacing a file all at once. The command compiles this too, so it uses no other module. */
 #ifndef RAFTER_CORE_REPLACE_H
 #define RAFTER_CORE_REPLACE_H
 

@@ -1,2 +1,0 @@
-/* The library hides its copy. */
-#include "../src/core/replace.c" /* NOLINT(bugprone-suspicious-include) */
