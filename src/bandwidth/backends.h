@@ -17,7 +17,7 @@ struct bandwidth_backend {
 
 extern const struct bandwidth_backend bandwidth_cpu, bandwidth_gpu;
 
-static inline const struct bandwidth_backend *backend_of(const rafter_queue *queue)
+static inline const struct bandwidth_backend *bandwidth_backend_of(const rafter_queue *queue)
 {
     return queue_is_gpu(queue) ? &bandwidth_gpu : &bandwidth_cpu;
 }

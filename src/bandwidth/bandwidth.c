@@ -32,7 +32,7 @@ rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
         return REFUSE("bytes is %" PRId64 ", but it must be from 0 to 2^48", bytes);
     TRY(rafter_queue_check(queue));
     TRY(check_fit(queue, 2 * bytes));
-    TRY(measure_ceilings(queue, bytes, &own));
+    TRY(bandwidth_ceilings(queue, bytes, &own));
     return struct_write(rates, first_size, &own, sizeof own);
 }
 
@@ -69,7 +69,7 @@ rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
     /* Beside A and B, the host holds what B should be, and what it was. */
     const int64_t b_bytes = own.xo * own.xi * (int64_t)rafter_dtype_size(own.dtype);
     TRY(check_fit(queue, b_bytes * (own.k + (queue_is_gpu(queue) ? 1 : 3))));
-    return measure_sweep(queue, &own);
+    return bandwidth_sweep(queue, &own);
 }
 
 rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *args,
@@ -86,5 +86,5 @@ rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *arg
                       MAX_REPEATS);
     TRY(rafter_queue_check(queue));
     TRY(own.work(queue, own.context));
-    return time_work(queue, &own, seconds);
+    return bandwidth_time(queue, &own, seconds);
 }

@@ -34,7 +34,7 @@ struct trial {
 static rafter_status run_trial(const rafter_queue *queue, void *context)
 {
     const struct trial *trial = context;
-    return backend_of(queue)->stream(queue, trial->kind, &trial->job, trial->shape);
+    return bandwidth_backend_of(queue)->stream(queue, trial->kind, &trial->job, trial->shape);
 }
 
 static rafter_status run_transfer(const rafter_queue *queue, void *context)
@@ -53,7 +53,7 @@ static rafter_status time_rate(const rafter_queue *queue,
                                int64_t bytes, rafter_measurement *best)
 {
     rafter_measurement seconds;
-    TRY(time_work(
+    TRY(bandwidth_time(
         queue, &(rafter_time_args){.work = work, .context = context, .repeats = repeats_on(queue)},
         &seconds));
     const rafter_measurement rate = rate_of((double)bytes, seconds);
@@ -125,7 +125,7 @@ static rafter_status measure_shape(struct buffers *buffers, int shape,
     TRY(check_pattern(buffers, buffers->second, bytes, "copy"));
 
     /* A prefix of a pattern is a pattern. */
-    read.job.bytes = min64(backend_of(queue)->cached_bytes(queue), bytes);
+    read.job.bytes = min64(bandwidth_backend_of(queue)->cached_bytes(queue), bytes);
     read.job.passes = 2 * bytes / read.job.bytes;
     return read_pattern(buffers, read, "read from cache", &rates->l2_read);
 }
@@ -179,13 +179,13 @@ static rafter_status measure(struct buffers *buffers, rafter_bandwidth_rates *ra
     TRY(buffers->bytes ? alloc_pair(buffers) : alloc_default_pair(buffers));
     TRY(rafter_alloc(queue, CHECKSUMS * sizeof(uint64_t), &buffers->checksums));
     rates->bytes = buffers->bytes;
-    for (int shape = 0; shape < backend_of(queue)->stream_shapes; shape++)
+    for (int shape = 0; shape < bandwidth_backend_of(queue)->stream_shapes; shape++)
         TRY(measure_shape(buffers, shape, rates));
     return queue_is_gpu(queue) ? measure_bus(buffers, rates) : RAFTER_OK;
 }
 
-rafter_status measure_ceilings(const rafter_queue *queue, int64_t bytes,
-                               rafter_bandwidth_rates *rates)
+rafter_status bandwidth_ceilings(const rafter_queue *queue, int64_t bytes,
+                                 rafter_bandwidth_rates *rates)
 {
     struct buffers buffers = {.queue = queue, .bytes = round_up(bytes, STREAM_GRAIN_BYTES)};
     const rafter_status status = measure(&buffers, rates);

@@ -77,4 +77,5 @@ static int64_t cached_bytes(const rafter_queue *queue)
 }
 
 /* Shape 0 stores through the cache, and shape 1 past it. */
-const struct bandwidth_backend bandwidth_cpu = {2, stream, reduce, cached_bytes};
+const struct bandwidth_backend bandwidth_cpu = {
+    .stream_shapes = 2, .stream = stream, .reduce = reduce, .cached_bytes = cached_bytes};

@@ -49,5 +49,7 @@ static int64_t cached_bytes(const rafter_queue *queue)
     return round_up(max64(queue->stream.gpu.l2_bytes / 4, 1), STREAM_GRAIN_BYTES);
 }
 
-const struct bandwidth_backend bandwidth_gpu = {COUNT_OF(stream_threads), stream, reduce,
-                                                cached_bytes};
+const struct bandwidth_backend bandwidth_gpu = {.stream_shapes = COUNT_OF(stream_threads),
+                                                .stream = stream,
+                                                .reduce = reduce,
+                                                .cached_bytes = cached_bytes};

@@ -7,13 +7,13 @@
 #include "bandwidth/backends.h"
 
 /* Times each repeat, with no warm-up. */
-rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
-                        rafter_measurement *seconds);
+rafter_status bandwidth_time(const rafter_queue *queue, const rafter_time_args *args,
+                             rafter_measurement *seconds);
 
-rafter_status measure_ceilings(const rafter_queue *queue, int64_t bytes,
-                               rafter_bandwidth_rates *rates);
+rafter_status bandwidth_ceilings(const rafter_queue *queue, int64_t bytes,
+                                 rafter_bandwidth_rates *rates);
 
-rafter_status measure_sweep(const rafter_queue *queue, const rafter_bandwidth_sweep_args *args);
+rafter_status bandwidth_sweep(const rafter_queue *queue, const rafter_bandwidth_sweep_args *args);
 
 static inline rafter_measurement rate_of(double bytes, rafter_measurement seconds)
 {

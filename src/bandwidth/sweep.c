@@ -67,7 +67,7 @@ static rafter_status prepare(struct sweep *sweep)
     struct workload *workload = host_alloc(1, sizeof *workload);
     rafter_status status = RAFTER_ERROR_MEMORY;
     if (sweep->expected && sweep->found && workload) {
-        make_workload(&sweep->job, workload, sweep->expected);
+        workload_make(&sweep->job, workload, sweep->expected);
         status = fill_a(sweep, workload->period);
     }
     free(workload);
@@ -76,7 +76,7 @@ static rafter_status prepare(struct sweep *sweep)
 
 static rafter_status run_reduce(const rafter_queue *queue, void *job)
 {
-    return backend_of(queue)->reduce(queue, job);
+    return bandwidth_backend_of(queue)->reduce(queue, job);
 }
 
 static rafter_status measure_shape(struct sweep *sweep, rafter_measurement *rate)
@@ -84,17 +84,17 @@ static rafter_status measure_shape(struct sweep *sweep, rafter_measurement *rate
     const rafter_queue *queue = sweep->queue;
     const struct stream_job spoil = {.to = sweep->b,
                                      .bytes = round_up(sweep->b_bytes, STREAM_GRAIN_BYTES)};
-    TRY(backend_of(queue)->stream(queue, STREAM_WRITE, &spoil, 0));
+    TRY(bandwidth_backend_of(queue)->stream(queue, STREAM_WRITE, &spoil, 0));
     rafter_time_args timing = {.work = run_reduce, .context = &sweep->job, .repeats = 1};
     rafter_measurement seconds;
-    TRY(time_work(queue, &timing, &seconds));
+    TRY(bandwidth_time(queue, &timing, &seconds));
     /* On a GPU the first run may have loaded the kernel, so it never counts. */
     timing.repeats =
         (int64_t)(SECONDS_PER_SHAPE / (seconds.median + SECONDS_PER_SHAPE / MAX_REPEATS));
     if (queue_is_gpu(queue))
         timing.repeats = max64(timing.repeats, 3);
     if (timing.repeats > 0)
-        TRY(time_work(queue, &timing, &seconds));
+        TRY(bandwidth_time(queue, &timing, &seconds));
     TRY(rafter_copy(queue, sweep->found, sweep->b, (size_t)sweep->b_bytes));
     if (memcmp(sweep->found, sweep->expected, (size_t)sweep->b_bytes) != 0)
         return FAIL(RAFTER_ERROR_DEVICE,
@@ -143,7 +143,7 @@ static rafter_status run(struct sweep *sweep, rafter_bandwidth_shape *shapes, in
     return RAFTER_OK;
 }
 
-rafter_status measure_sweep(const rafter_queue *queue, const rafter_bandwidth_sweep_args *args)
+rafter_status bandwidth_sweep(const rafter_queue *queue, const rafter_bandwidth_sweep_args *args)
 {
     const int64_t b_bytes = args->xo * args->xi * (int64_t)rafter_dtype_size(args->dtype);
     struct sweep sweep = {

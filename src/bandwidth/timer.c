@@ -43,7 +43,7 @@ static rafter_status read_lap(const rafter_queue *queue, struct lap *lap)
 static rafter_status run_laps(const rafter_queue *queue, const rafter_time_args *args,
                               uint64_t *flush, struct lap *laps)
 {
-    const struct bandwidth_backend *backend = backend_of(queue);
+    const struct bandwidth_backend *backend = bandwidth_backend_of(queue);
     /* Pages that were never written may all be the same page of zeros. */
     if (flush)
         TRY(backend->stream(
@@ -73,8 +73,8 @@ static int by_seconds(const void *a, const void *b)
     return (left > right) - (left < right);
 }
 
-rafter_status time_work(const rafter_queue *queue, const rafter_time_args *args,
-                        rafter_measurement *seconds)
+rafter_status bandwidth_time(const rafter_queue *queue, const rafter_time_args *args,
+                             rafter_measurement *seconds)
 {
     const int64_t count = args->repeats;
     struct lap *laps = host_alloc((size_t)count, sizeof *laps);

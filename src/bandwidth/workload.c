@@ -46,7 +46,7 @@ static void sum_column(const struct reduce_job *job, const char *period, int64_t
         store_float(job->dtype, to, narrow);
 }
 
-void make_workload(const struct reduce_job *job, struct workload *workload, char *expected)
+void workload_make(const struct reduce_job *job, struct workload *workload, char *expected)
 {
     const size_t size = rafter_dtype_size(job->dtype);
     draw_period(job->dtype, workload->period);

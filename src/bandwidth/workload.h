@@ -17,6 +17,6 @@ struct workload {
 };
 
 /* Draws a period of random elements, and writes the B that the job must then give. */
-void make_workload(const struct reduce_job *job, struct workload *workload, char *expected);
+void workload_make(const struct reduce_job *job, struct workload *workload, char *expected);
 
 #endif

@@ -39,7 +39,7 @@ static int64_t entries_bytes(const struct index_group *group)
     return round_up(2 * group->indices.count * (int64_t)sizeof(struct entry), SCRATCH_ALIGNMENT);
 }
 
-int64_t add_cpu_scratch(const struct index_group *group, bool accumulate)
+int64_t index_add_cpu_scratch(const struct index_group *group, bool accumulate)
 {
     (void)accumulate;
     return entries_bytes(group) +
@@ -246,7 +246,7 @@ static rafter_status run(struct add *add, char *scratch, int64_t *first_tasks)
             continue;
         add->tables[g].entries = (struct entry *)scratch;
         add->tables[g].segment_sums = scratch + entries_bytes(group);
-        scratch += add_cpu_scratch(group, problem->accumulate);
+        scratch += index_add_cpu_scratch(group, problem->accumulate);
     }
     for_each_part(problem, first_tasks, (struct group_loop){one_part, sort_table, add});
     for_each_part(problem, first_tasks,
@@ -261,7 +261,8 @@ static rafter_status run(struct add *add, char *scratch, int64_t *first_tasks)
     return RAFTER_OK;
 }
 
-rafter_status add_cpu(const rafter_queue *queue, const struct index_problem *problem, char *scratch)
+rafter_status index_add_cpu(const rafter_queue *queue, const struct index_problem *problem,
+                            char *scratch)
 {
     struct add add = {problem, CPU_TABLE_FOR(index_cpu_kernels, queue->cpu_path),
                       host_alloc((size_t)problem->count, sizeof *add.tables),

@@ -82,7 +82,7 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
         bypass_finish();
 }
 
-rafter_status select_cpu(const rafter_queue *queue, const struct index_problem *problem)
+rafter_status index_select_cpu(const rafter_queue *queue, const struct index_problem *problem)
 {
     (void)queue;
     int64_t *first_tasks = host_alloc((size_t)problem->count, sizeof *first_tasks);

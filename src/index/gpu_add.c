@@ -199,7 +199,8 @@ static rafter_status run(struct add *add)
     return list_launch(&add->list);
 }
 
-rafter_status add_gpu(const rafter_queue *queue, const struct index_problem *problem, char *scratch)
+rafter_status index_add_gpu(const rafter_queue *queue, const struct index_problem *problem,
+                            char *scratch)
 {
     struct add add;
     add.gpu = &queue->stream.gpu;

@@ -55,7 +55,7 @@ struct add_plan plan_add(const struct index_group *group, bool accumulate)
     return plan;
 }
 
-int64_t add_gpu_scratch(const struct index_group *group, bool accumulate)
+int64_t index_add_gpu_scratch(const struct index_group *group, bool accumulate)
 {
     return plan_add(group, accumulate).scratch_bytes;
 }

@@ -24,7 +24,7 @@ static rafter_status list_group(struct launch_list *list, const struct index_gro
     return list_add(list, &record, group->axes, blocks);
 }
 
-rafter_status select_gpu(const rafter_queue *queue, const struct index_problem *problem)
+rafter_status index_select_gpu(const rafter_queue *queue, const struct index_problem *problem)
 {
     struct launch_list list;
     list_init(&list, queue);

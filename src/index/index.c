@@ -18,10 +18,11 @@ rafter_status rafter_group_index_select(const rafter_queue *queue,
     const struct index_call call = {INDEX_SELECT, queue->device, own.count, own.tables,
                                     own.indices,  own.out,       false,     scratch_view(NULL, 0)};
     struct index_problem problem;
-    TRY(describe_problem(&call, &problem));
+    TRY(index_describe(&call, &problem));
     rafter_status status = RAFTER_OK;
     if (problem.count > 0)
-        status = queue_is_gpu(queue) ? select_gpu(queue, &problem) : select_cpu(queue, &problem);
+        status = queue_is_gpu(queue) ? index_select_gpu(queue, &problem)
+                                     : index_select_cpu(queue, &problem);
     free(problem.groups);
     return status;
 }
@@ -42,7 +43,7 @@ static rafter_status describe_add(const rafter_queue *queue, enum index_purpose 
                                     own->out,
                                     own->accumulate != 0,
                                     scratch_view(own->scratch, own->scratch_bytes)};
-    return describe_problem(&call, problem);
+    return index_describe(&call, problem);
 }
 
 static rafter_status scratch_needed(const rafter_queue *queue, const struct index_problem *problem,
@@ -50,7 +51,7 @@ static rafter_status scratch_needed(const rafter_queue *queue, const struct inde
 {
     int64_t total = 0;
     for (int64_t g = 0; g < problem->count; g++) {
-        const int64_t share = (queue_is_gpu(queue) ? add_gpu_scratch : add_cpu_scratch)(
+        const int64_t share = (queue_is_gpu(queue) ? index_add_gpu_scratch : index_add_cpu_scratch)(
             &problem->groups[g], problem->accumulate);
         if (__builtin_add_overflow(total, share, &total))
             return FAIL(RAFTER_ERROR_MEMORY, "the groups need more than 2^63 bytes of scratch");
@@ -66,8 +67,8 @@ static rafter_status run_add(const rafter_queue *queue, const rafter_group_index
     struct scratch scratch;
     TRY(scratch_needed(queue, problem, &needed));
     TRY(scratch_acquire(queue, args->scratch, args->scratch_bytes, needed, &scratch));
-    const rafter_status status = queue_is_gpu(queue) ? add_gpu(queue, problem, scratch.data)
-                                                     : add_cpu(queue, problem, scratch.data);
+    const rafter_status status = queue_is_gpu(queue) ? index_add_gpu(queue, problem, scratch.data)
+                                                     : index_add_cpu(queue, problem, scratch.data);
     scratch_release(queue, &scratch);
     return status;
 }

@@ -156,7 +156,7 @@ static void describe_group(const struct index_call *call, int64_t g, struct inde
     describe_row(from, to, group);
 }
 
-rafter_status describe_problem(const struct index_call *call, struct index_problem *problem)
+rafter_status index_describe(const struct index_call *call, struct index_problem *problem)
 {
     TRY(check_call(call));
     *problem = (struct index_problem){

@@ -40,6 +40,6 @@ struct index_call {
 };
 
 /* On success the caller frees problem->groups. */
-rafter_status describe_problem(const struct index_call *call, struct index_problem *problem);
+rafter_status index_describe(const struct index_call *call, struct index_problem *problem);
 
 #endif

@@ -115,11 +115,11 @@ static rafter_status clear(const rafter_queue *queue, const rafter_array *out)
 }
 
 const struct nufft_backend nufft_cpu = {.costs = costs,
-                                        .survey = points_survey,
+                                        .survey = nufft_cpu_survey,
                                         .open_grid = open_grid,
                                         .close_grid = close_grid,
-                                        .open_points = points_open,
-                                        .close_points = points_close,
-                                        .scratch_bytes = transforms_scratch_bytes,
-                                        .execute = transforms_run,
+                                        .open_points = nufft_cpu_open_points,
+                                        .close_points = nufft_cpu_close_points,
+                                        .scratch_bytes = nufft_cpu_scratch_bytes,
+                                        .execute = nufft_cpu_execute,
                                         .clear = clear};

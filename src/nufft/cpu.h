@@ -52,11 +52,12 @@ rafter_status tasks_make(const int64_t *starts, struct cpu_points *points);
 
 /* cpu_points.c */
 
-rafter_status points_survey(const rafter_queue *queue, const struct nufft_coordinates *coordinates,
-                            struct nufft_extent *extent);
-rafter_status points_open(const rafter_queue *queue, void *grid_state,
-                          const struct nufft_points *given, struct nufft_part *part);
-void points_close(void *state);
+rafter_status nufft_cpu_survey(const rafter_queue *queue,
+                               const struct nufft_coordinates *coordinates,
+                               struct nufft_extent *extent);
+rafter_status nufft_cpu_open_points(const rafter_queue *queue, void *grid_state,
+                                    const struct nufft_points *given, struct nufft_part *part);
+void nufft_cpu_close_points(void *state);
 
 /* cpu_spread.c */
 
@@ -100,8 +101,8 @@ void modes_in_place(const struct cpu_grid *grid, void *cells);
 
 /* cpu_execute.c */
 
-int64_t transforms_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint);
-rafter_status transforms_run(const rafter_queue *queue, const struct nufft_parts *parts,
-                             const struct nufft_job *job, char *scratch);
+int64_t nufft_cpu_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint);
+rafter_status nufft_cpu_execute(const rafter_queue *queue, const struct nufft_parts *parts,
+                                const struct nufft_job *job, char *scratch);
 
 #endif

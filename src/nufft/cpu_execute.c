@@ -51,7 +51,7 @@ static void plan_round(const struct nufft_parts *parts, int64_t first, int64_t b
               round->targets ? pass_scratch_bytes(round->targets, round->threads) : 0);
 }
 
-int64_t transforms_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint)
+int64_t nufft_cpu_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint)
 {
     (void)adjoint;
     int64_t bytes = 0;
@@ -164,8 +164,8 @@ static int64_t work_of(const struct round *round, int64_t transforms)
     return min64(transforms, INT64_MAX / each) * each;
 }
 
-rafter_status transforms_run(const rafter_queue *queue, const struct nufft_parts *parts,
-                             const struct nufft_job *job, char *scratch)
+rafter_status nufft_cpu_execute(const rafter_queue *queue, const struct nufft_parts *parts,
+                                const struct nufft_job *job, char *scratch)
 {
     (void)queue;
     struct round round;

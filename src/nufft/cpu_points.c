@@ -60,8 +60,9 @@ static void survey_share(void *context, int64_t share)
     survey->extents[share] = extent;
 }
 
-rafter_status points_survey(const rafter_queue *queue, const struct nufft_coordinates *coordinates,
-                            struct nufft_extent *extent)
+rafter_status nufft_cpu_survey(const rafter_queue *queue,
+                               const struct nufft_coordinates *coordinates,
+                               struct nufft_extent *extent)
 {
     if (coordinates->count > INT64_C(1) << TAG_POSITION_BITS)
         return FAIL(RAFTER_ERROR_MEMORY, "%" PRId64 " points are too many: a plan holds up to 2^%d",
@@ -185,8 +186,8 @@ static rafter_status sort_points(const struct nufft_points *given, struct cpu_po
     return status;
 }
 
-rafter_status points_open(const rafter_queue *queue, void *grid_state,
-                          const struct nufft_points *given, struct nufft_part *part)
+rafter_status nufft_cpu_open_points(const rafter_queue *queue, void *grid_state,
+                                    const struct nufft_points *given, struct nufft_part *part)
 {
     (void)queue;
     const struct cpu_grid *grid = grid_state;
@@ -203,7 +204,7 @@ rafter_status points_open(const rafter_queue *queue, void *grid_state,
                                   .threads = thread_count()};
     const rafter_status status = sort_points(given, points);
     if (status != RAFTER_OK) {
-        points_close(points);
+        nufft_cpu_close_points(points);
         return status;
     }
     *part = (struct nufft_part){points, (points->count + POINTS_AHEAD) * points->record_bytes +
@@ -212,7 +213,7 @@ rafter_status points_open(const rafter_queue *queue, void *grid_state,
     return RAFTER_OK;
 }
 
-void points_close(void *state)
+void nufft_cpu_close_points(void *state)
 {
     struct cpu_points *points = state;
     if (!points)

@@ -76,12 +76,12 @@ static rafter_status open_grid(const rafter_queue *queue, const struct nufft_gri
     return RAFTER_OK;
 }
 
-const struct nufft_backend nufft_gpu = {.costs = gpu_costs,
-                                        .survey = gpu_points_survey,
+const struct nufft_backend nufft_gpu = {.costs = nufft_gpu_costs,
+                                        .survey = nufft_gpu_survey,
                                         .open_grid = open_grid,
                                         .close_grid = close_grid,
-                                        .open_points = gpu_points_open,
-                                        .close_points = gpu_points_close,
-                                        .scratch_bytes = gpu_transforms_scratch_bytes,
-                                        .execute = gpu_transforms_run,
-                                        .clear = gpu_transforms_clear};
+                                        .open_points = nufft_gpu_open_points,
+                                        .close_points = nufft_gpu_close_points,
+                                        .scratch_bytes = nufft_gpu_scratch_bytes,
+                                        .execute = nufft_gpu_execute,
+                                        .clear = nufft_gpu_clear};

@@ -35,8 +35,8 @@ struct gpu_points {
 
 /* gpu_choice.c: pure functions of the problem and the device. */
 
-void gpu_costs(const rafter_queue *queue, int type, int dim, bool single,
-               struct nufft_costs *costs);
+void nufft_gpu_costs(const rafter_queue *queue, int type, int dim, bool single,
+                     struct nufft_costs *costs);
 rafter_status columns_choose(const struct nufft_grid *grid, struct columns *columns);
 /* For transforms that each have these many bytes of cells. */
 int64_t group_choose(const struct gpu *gpu, int64_t grid_bytes);
@@ -66,18 +66,18 @@ rafter_status gpu_fft_run(const struct gpu_stream *stream, struct gpu_fft *fft,
 
 /* gpu_points.c */
 
-rafter_status gpu_points_survey(const rafter_queue *queue,
-                                const struct nufft_coordinates *coordinates,
-                                struct nufft_extent *extent);
-rafter_status gpu_points_open(const rafter_queue *queue, void *grid_state,
-                              const struct nufft_points *given, struct nufft_part *part);
-void gpu_points_close(void *state);
+rafter_status nufft_gpu_survey(const rafter_queue *queue,
+                               const struct nufft_coordinates *coordinates,
+                               struct nufft_extent *extent);
+rafter_status nufft_gpu_open_points(const rafter_queue *queue, void *grid_state,
+                                    const struct nufft_points *given, struct nufft_part *part);
+void nufft_gpu_close_points(void *state);
 
 /* gpu_execute.c */
 
-int64_t gpu_transforms_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint);
-rafter_status gpu_transforms_run(const rafter_queue *queue, const struct nufft_parts *parts,
-                                 const struct nufft_job *job, char *scratch);
-rafter_status gpu_transforms_clear(const rafter_queue *queue, const rafter_array *out);
+int64_t nufft_gpu_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint);
+rafter_status nufft_gpu_execute(const rafter_queue *queue, const struct nufft_parts *parts,
+                                const struct nufft_job *job, char *scratch);
+rafter_status nufft_gpu_clear(const rafter_queue *queue, const rafter_array *out);
 
 #endif

@@ -38,7 +38,8 @@ static double cover_of(int dim, bool single, int width)
 }
 
 /* In picoseconds, fitted to an H100. */
-void gpu_costs(const rafter_queue *queue, int type, int dim, bool single, struct nufft_costs *costs)
+void nufft_gpu_costs(const rafter_queue *queue, int type, int dim, bool single,
+                     struct nufft_costs *costs)
 {
     (void)queue;
     (void)type;

@@ -68,7 +68,7 @@ static struct group group_of(const struct nufft_parts *parts, int64_t batch, boo
 }
 
 /* The FFT starts when the side grids are done with, so it works in their place. */
-int64_t gpu_transforms_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint)
+int64_t nufft_gpu_scratch_bytes(const struct nufft_parts *parts, int64_t batch, bool adjoint)
 {
     const struct group group = group_of(parts, batch, adjoint);
     const int64_t work = group.cells->fft ? gpu_fft_work_bytes(group.cells->fft, group.count) : 0;
@@ -203,8 +203,8 @@ static rafter_status run_group(const struct group *group)
     return group->to ? run_pass(group, INTERPOLATE) : RAFTER_OK;
 }
 
-rafter_status gpu_transforms_run(const rafter_queue *queue, const struct nufft_parts *parts,
-                                 const struct nufft_job *job, char *scratch)
+rafter_status nufft_gpu_execute(const rafter_queue *queue, const struct nufft_parts *parts,
+                                const struct nufft_job *job, char *scratch)
 {
     const int64_t batch = job->in.shape[0];
     struct group group = group_of(parts, batch, job->adjoint);
@@ -218,7 +218,7 @@ rafter_status gpu_transforms_run(const rafter_queue *queue, const struct nufft_p
     return RAFTER_OK;
 }
 
-rafter_status gpu_transforms_clear(const rafter_queue *queue, const rafter_array *out)
+rafter_status nufft_gpu_clear(const rafter_queue *queue, const rafter_array *out)
 {
     struct mode_args args = blank_modes(MODES_CLEAR);
     take_array(out, &args);

@@ -64,9 +64,9 @@ static void join_extents(const struct line_extent *found, int axis, struct nufft
     extent->bad[axis] = all.bad == INT64_MAX ? -1 : all.bad;
 }
 
-rafter_status gpu_points_survey(const rafter_queue *queue,
-                                const struct nufft_coordinates *coordinates,
-                                struct nufft_extent *extent)
+rafter_status nufft_gpu_survey(const rafter_queue *queue,
+                               const struct nufft_coordinates *coordinates,
+                               struct nufft_extent *extent)
 {
     if (coordinates->count > INT32_MAX)
         return FAIL(RAFTER_ERROR_MEMORY,
@@ -209,8 +209,8 @@ static rafter_status fill_points(struct sort *sort, int64_t *bytes)
     return status;
 }
 
-rafter_status gpu_points_open(const rafter_queue *queue, void *grid_state,
-                              const struct nufft_points *given, struct nufft_part *part)
+rafter_status nufft_gpu_open_points(const rafter_queue *queue, void *grid_state,
+                                    const struct nufft_points *given, struct nufft_part *part)
 {
     struct gpu_points *points = host_alloc(1, sizeof *points);
     if (!points)
@@ -221,12 +221,12 @@ rafter_status gpu_points_open(const rafter_queue *queue, void *grid_state,
     if (status == RAFTER_OK)
         part->state = points;
     else
-        gpu_points_close(points);
+        nufft_gpu_close_points(points);
     return status;
 }
 
 /* Executions on any stream may still be reading them. */
-void gpu_points_close(void *state)
+void nufft_gpu_close_points(void *state)
 {
     struct gpu_points *points = state;
     pool_free_when_idle(&points->gpu, points->memory);
