@@ -10,8 +10,7 @@ static rafter_status describe(const rafter_queue *queue, enum addmm_purpose purp
                               struct addmm_problem *problem)
 {
     REQUIRE(queue);
-    REQUIRE(args);
-    TRY(struct_read(own, sizeof *own, args, SIZE_THROUGH(rafter_addmm_args, scratch_bytes)));
+    TRY(READ_ARGS(own, args, scratch_bytes));
     return addmm_describe(purpose, queue->device, own, problem);
 }
 

@@ -61,9 +61,8 @@ static rafter_status check_sweep(const rafter_bandwidth_sweep_args *args)
 rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
                                      const rafter_bandwidth_sweep_args *args)
 {
-    REQUIRE(args);
     rafter_bandwidth_sweep_args own;
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_bandwidth_sweep_args, shapes)));
+    TRY(READ_ARGS(&own, args, shapes));
     TRY(check_sweep(&own));
     TRY(rafter_queue_check(queue));
     /* Beside A and B, the host holds what B should be, and what it was. */
@@ -75,10 +74,9 @@ rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
 rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *args,
                           rafter_measurement *seconds)
 {
-    REQUIRE(args);
     REQUIRE(seconds);
     rafter_time_args own;
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_time_args, cold_cache)));
+    TRY(READ_ARGS(&own, args, cold_cache));
     if (!own.work)
         return REFUSE("work is NULL");
     if (own.repeats < 1 || own.repeats > MAX_REPEATS)

@@ -20,16 +20,17 @@ static rafter_status caller_size(const void *caller, size_t first_size, size_t *
     return RAFTER_OK;
 }
 
-rafter_status struct_read(void *own, size_t own_size, const void *caller, size_t first_size)
+rafter_status struct_read(void *own, size_t own_size, const void *args, size_t first_size)
 {
+    REQUIRE(args);
     size_t size = 0;
-    TRY(caller_size(caller, first_size, &size));
+    TRY(caller_size(args, first_size, &size));
     for (size_t i = own_size; i < size; i++)
-        if (((const char *)caller)[i] != 0)
+        if (((const char *)args)[i] != 0)
             return REFUSE("the arguments set an option that Rafter %s does not have: upgrade it",
                           RAFTER_VERSION);
     memset(own, 0, own_size);
-    memcpy(own, caller, size < own_size ? size : own_size);
+    memcpy(own, args, size < own_size ? size : own_size);
     return RAFTER_OK;
 }
 

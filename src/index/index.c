@@ -11,10 +11,9 @@
 rafter_status rafter_group_index_select(const rafter_queue *queue,
                                         const rafter_group_index_select_args *args)
 {
-    REQUIRE(args);
     rafter_group_index_select_args own;
     TRY(rafter_queue_check(queue));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_group_index_select_args, out)));
+    TRY(READ_ARGS(&own, args, out));
     const struct index_call call = {INDEX_SELECT, queue->device, own.count, own.tables,
                                     own.indices,  own.out,       false,     scratch_view(NULL, 0)};
     struct index_problem problem;
@@ -32,9 +31,7 @@ static rafter_status describe_add(const rafter_queue *queue, enum index_purpose 
                                   rafter_group_index_add_args *own, struct index_problem *problem)
 {
     REQUIRE(queue);
-    REQUIRE(args);
-    TRY(struct_read(own, sizeof *own, args,
-                    SIZE_THROUGH(rafter_group_index_add_args, scratch_bytes)));
+    TRY(READ_ARGS(own, args, scratch_bytes));
     const struct index_call call = {purpose,
                                     queue->device,
                                     own->count,

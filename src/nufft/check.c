@@ -58,8 +58,7 @@ static rafter_status check_spreading(const rafter_nufft_create_args *args)
 rafter_status nufft_check_create(const rafter_nufft_create_args *args,
                                  rafter_nufft_create_args *own)
 {
-    REQUIRE(args);
-    TRY(struct_read(own, sizeof *own, args, SIZE_THROUGH(rafter_nufft_create_args, upsampling)));
+    TRY(READ_ARGS(own, args, upsampling));
     TRY(check_transform(own));
     TRY(check_spreading(own));
     for (int axis = own->type == 3 ? 0 : own->dim; axis < NUFFT_MAX_DIM; axis++)
@@ -140,9 +139,8 @@ rafter_status nufft_check_points(const rafter_nufft *plan, const rafter_nufft_se
                                  struct nufft_coordinates *points,
                                  struct nufft_coordinates *targets)
 {
-    REQUIRE(args);
     rafter_nufft_set_points_args own;
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_nufft_set_points_args, targets)));
+    TRY(READ_ARGS(&own, args, targets));
     *points = *targets = (struct nufft_coordinates){.dim = plan->problem.args.dim};
     TRY(check_coordinates(plan, "points", own.points, own.points[0], points));
     if (plan->problem.args.type == 3)

@@ -11,10 +11,8 @@ static rafter_status read_args(const rafter_queue *queue, const rafter_nufft *pl
                                const rafter_nufft_execute_args *args,
                                rafter_nufft_execute_args *own)
 {
-    REQUIRE(args);
     TRY(nufft_check_queue(queue, plan));
-    return struct_read(own, sizeof *own, args,
-                       SIZE_THROUGH(rafter_nufft_execute_args, scratch_bytes));
+    return READ_ARGS(own, args, scratch_bytes);
 }
 
 static size_t scratch_needed(const rafter_nufft *plan, int64_t batch, bool adjoint)
@@ -79,16 +77,16 @@ rafter_status rafter_nufft_describe(const rafter_nufft *plan, rafter_nufft_info 
     const struct nufft_parts *parts = &setting->parts;
     const int64_t scratch =
         max64((int64_t)scratch_needed(plan, 1, false), (int64_t)scratch_needed(plan, 1, true));
-    rafter_nufft_info own = {
-        .tolerance = setting->tolerance,
-        .upsampling = grid->kernel.upsampling,
-        .grid = {grid->size[0], grid->size[1], grid->size[2]},
-        .n_points = setting->n_points,
-        .n_targets = setting->n_targets,
-        .plan_bytes = parts->grid.bytes + parts->points.bytes + parts->targets.bytes,
-        .scratch_bytes = (int64_t)scratch_request((size_t)scratch),
-        .kernel_width = (int32_t)grid->kernel.width,
-        .device = plan->device};
+    rafter_nufft_info own = {.tolerance = setting->tolerance,
+                             .upsampling = grid->kernel.upsampling,
+                             .grid = {grid->size[0], grid->size[1], grid->size[2]},
+                             .n_points = setting->n_points,
+                             .n_targets = setting->n_targets,
+                             .plan_bytes =
+                                 parts->grid.bytes + parts->points.bytes + parts->targets.bytes,
+                             .scratch_bytes = (int64_t)scratch_request((size_t)scratch),
+                             .kernel_width = (int32_t)grid->kernel.width,
+                             .device = plan->device};
     snprintf(own.fft, sizeof own.fft, "%s", setting->fft ? setting->fft : "");
     nufft_unlock(plan);
     return struct_write(info, SIZE_THROUGH(rafter_nufft_info, fft), &own, sizeof own);

@@ -75,11 +75,10 @@ rafter_status rafter_vpq_create(const rafter_queue *queue, const rafter_vpq_crea
 {
     REQUIRE(vpq);
     *vpq = NULL;
-    REQUIRE(args);
     rafter_vpq_create_args own;
     struct vpq_model model;
     TRY(rafter_queue_check(queue));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_create_args, pq_dim)));
+    TRY(READ_ARGS(&own, args, pq_dim));
     TRY(describe_given(queue->device, &own, &model));
     const rafter_status status = fill_model(queue, &own, &model);
     if (status == RAFTER_OK)
@@ -165,11 +164,10 @@ static rafter_status deliver_rows(const rafter_queue *queue, const struct vpq_ro
 rafter_status rafter_vpq_read(const rafter_queue *queue, const rafter_vpq *vpq,
                               const rafter_vpq_read_args *args)
 {
-    REQUIRE(args);
     rafter_vpq_read_args own;
     TRY(rafter_queue_check(queue));
     TRY(vpq_check_queue(queue, vpq));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_read_args, first)));
+    TRY(READ_ARGS(&own, args, first));
     TRY(check_read(vpq, &own));
     if (own.centers)
         TRY(vpq_deliver(queue, own.centers, vpq->model.centers));

@@ -110,11 +110,10 @@ static rafter_status search_rows(const rafter_queue *queue, const rafter_vpq *vp
 rafter_status rafter_vpq_search(const rafter_queue *queue, const rafter_vpq *vpq,
                                 const rafter_vpq_search_args *args)
 {
-    REQUIRE(args);
     rafter_vpq_search_args own;
     TRY(rafter_queue_check(queue));
     TRY(vpq_check_queue(queue, vpq));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_search_args, n_candidates)));
+    TRY(READ_ARGS(&own, args, n_candidates));
     TRY(check_search(vpq, &own));
     TRY(vpq_lock_to_search(queue, vpq));
     const rafter_status status = search_rows(queue, vpq, &own);

@@ -117,12 +117,11 @@ rafter_status rafter_vpq_train(const rafter_queue *queue, const rafter_vpq_train
 {
     REQUIRE(vpq);
     *vpq = NULL;
-    REQUIRE(args);
     rafter_vpq_train_args own;
     struct vpq_model model;
     int64_t rows = 0;
     TRY(rafter_queue_check(queue));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_train_args, shared_codebook)));
+    TRY(READ_ARGS(&own, args, shared_codebook));
     TRY(describe_model(queue->device, &own, &rows, &model));
     struct vpq_sample sample = {0};
     const rafter_status status = fit_model(queue, &own, rows, &sample, &model);

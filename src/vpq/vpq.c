@@ -21,9 +21,8 @@ static rafter_status check_apart(const char *in_name, const rafter_array *in, co
 static rafter_status check_encode(const rafter_queue *queue, const rafter_vpq *vpq, bool planned,
                                   const rafter_vpq_encode_args *args, rafter_vpq_encode_args *own)
 {
-    REQUIRE(args);
     TRY(vpq_check_queue(queue, vpq));
-    TRY(struct_read(own, sizeof *own, args, SIZE_THROUGH(rafter_vpq_encode_args, scratch_bytes)));
+    TRY(READ_ARGS(own, args, scratch_bytes));
     TRY(vpq_check_vectors(vpq->device, "x", planned ? ARRAY_PLANNED : ARRAY_READ, own->x,
                           vpq->model.dim));
     return vpq_check_array(vpq->device, own->codes,
@@ -60,11 +59,10 @@ rafter_status rafter_vpq_encode_scratch(const rafter_queue *queue, const rafter_
 rafter_status rafter_vpq_decode(const rafter_queue *queue, const rafter_vpq *vpq,
                                 const rafter_vpq_decode_args *args)
 {
-    REQUIRE(args);
     rafter_vpq_decode_args own;
     TRY(rafter_queue_check(queue));
     TRY(vpq_check_queue(queue, vpq));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_decode_args, out)));
+    TRY(READ_ARGS(&own, args, out));
     TRY(vpq_check_array(vpq->device, own.codes,
                         vpq_codes_rule(ARRAY_READ, ANY_LENGTH, vpq_row_bytes(&vpq->model))));
     const int64_t n = own.codes->shape[0];
@@ -112,12 +110,11 @@ static rafter_status append(const rafter_queue *queue, const rafter_vpq *vpq,
 rafter_status rafter_vpq_add(const rafter_queue *queue, rafter_vpq *vpq,
                              const rafter_vpq_add_args *args)
 {
-    REQUIRE(args);
     rafter_vpq_add_args own;
     int64_t n = 0;
     TRY(rafter_queue_check(queue));
     TRY(vpq_check_queue(queue, vpq));
-    TRY(struct_read(&own, sizeof own, args, SIZE_THROUGH(rafter_vpq_add_args, ids)));
+    TRY(READ_ARGS(&own, args, ids));
     TRY(check_add(vpq, &own, &n));
     if (n == 0)
         return RAFTER_OK;
