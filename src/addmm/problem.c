@@ -51,9 +51,8 @@ static int64_t length_of(const rafter_array *array, int axis)
 
 static int64_t stride_of(const rafter_array *array, int axis)
 {
-    if (length_of(array, axis) <= 1)
-        return 0;
-    return array->strides[axis + array->rank - 2] * (int64_t)rafter_dtype_size(array->dtype);
+    const int64_t own = axis + array->rank - 2;
+    return own < 0 ? 0 : array_stride_bytes(array, own);
 }
 
 static rafter_status check_shapes(const rafter_addmm_args *args)

@@ -4,7 +4,6 @@
 #include "core/error.h"
 
 #include <inttypes.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 static const struct {
@@ -105,6 +104,8 @@ static bool within_size_limit(const rafter_array *array)
 
 rafter_status array_check_layout(const rafter_array *array, struct array_name name)
 {
+    if (!array)
+        return REFUSE("%s is NULL", name_text(name).chars);
     if (rafter_dtype_size(array->dtype) == 0)
         return REFUSE("%s has dtype %d, which is not a rafter_dtype", name_text(name).chars,
                       (int)array->dtype);
@@ -138,4 +139,29 @@ int64_t array_elements(const rafter_array *array)
     for (int axis = 0; axis < array->rank; axis++)
         elements *= array->shape[axis];
     return elements;
+}
+
+int64_t array_stride_bytes(const rafter_array *array, int64_t axis)
+{
+    return array->shape[axis] > 1 ? array->strides[axis] * (int64_t)rafter_dtype_size(array->dtype)
+                                  : 0;
+}
+
+bool array_is_contiguous(const rafter_array *array)
+{
+    int64_t stride = 1;
+    for (int64_t axis = array->rank - 1; axis >= 0; axis--) {
+        if (array->shape[axis] > 1 && array->strides[axis] != stride)
+            return false;
+        stride *= array->shape[axis];
+    }
+    return true;
+}
+
+rafter_array array_slice(const rafter_array *array, int64_t first, int64_t count)
+{
+    rafter_array slice = *array;
+    slice.data = (char *)array->data + first * array_stride_bytes(array, 0);
+    slice.shape[0] = count;
+    return slice;
 }

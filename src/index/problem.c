@@ -97,13 +97,6 @@ static rafter_status check_call(const struct index_call *call)
     return call->purpose == INDEX_ADD_SCRATCH ? RAFTER_OK : check_overlap(lists, COUNT_OF(lists));
 }
 
-/* An axis of length 0 or 1 may have any stride, which must not count against alignment. */
-static int64_t stride_bytes(const rafter_array *array, int axis)
-{
-    return array->shape[axis] > 1 ? array->strides[axis] * (int64_t)rafter_dtype_size(array->dtype)
-                                  : 0;
-}
-
 /* Orders a row's axes as the output lays them out, and merges those that continue another. */
 static void describe_row(const rafter_array *from, const rafter_array *to,
                          struct index_group *group)
@@ -112,7 +105,8 @@ static void describe_row(const rafter_array *from, const rafter_array *to,
     int count = 0;
     group->row_bytes = group->run_bytes = (int64_t)rafter_dtype_size(from->dtype);
     for (int i = 1; i < from->rank; i++) {
-        const struct row_axis axis = {from->shape[i], stride_bytes(from, i), stride_bytes(to, i)};
+        const struct row_axis axis = {from->shape[i], array_stride_bytes(from, i),
+                                      array_stride_bytes(to, i)};
         group->row_bytes *= axis.length;
         if (axis.length <= 1)
             continue;
@@ -142,7 +136,7 @@ static void describe_group(const struct index_call *call, int64_t g, struct inde
     const rafter_array *to = &call->to[g];
     group->indices = (struct index_vector){
         .data = indices->data,
-        .stride = stride_bytes(indices, 0),
+        .stride = array_stride_bytes(indices, 0),
         .count = indices->shape[0],
         .rows = call->purpose == INDEX_SELECT ? from->shape[0] : to->shape[0],
         .group = (int32_t)g,
@@ -150,8 +144,8 @@ static void describe_group(const struct index_call *call, int64_t g, struct inde
     };
     group->from = from->data;
     group->to = to->data;
-    group->from_stride = stride_bytes(from, 0);
-    group->to_stride = stride_bytes(to, 0);
+    group->from_stride = array_stride_bytes(from, 0);
+    group->to_stride = array_stride_bytes(to, 0);
     group->dtype = from->dtype;
     describe_row(from, to, group);
 }

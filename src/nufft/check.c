@@ -182,8 +182,6 @@ static rafter_status check_values(const rafter_nufft *plan, const char *argument
                                   const rafter_array *array, const struct side *side,
                                   rafter_array *batched)
 {
-    if (!array)
-        return REFUSE("%s is NULL", argument);
     TRY(array_check_layout(array, (struct array_name){argument, -1}));
     if (array->dtype != plan->problem.args.dtype)
         return REFUSE("%s is %s, but the plan is for %s", argument, dtype_text(array->dtype),

@@ -3,7 +3,6 @@
 
 #include "core/array.h"
 #include "core/error.h"
-#include "vpq/transfer.h"
 
 #include <inttypes.h>
 
@@ -46,7 +45,7 @@ static rafter_status check_output(const rafter_array *array, const char *name)
 {
     if (array_elements(array) == 0)
         return RAFTER_OK;
-    if (!vpq_is_contiguous(array))
+    if (!array_is_contiguous(array))
         return REFUSE("%s has strides that leave gaps or change the order, but an output must be "
                       "contiguous and row-major",
                       name);
@@ -60,8 +59,6 @@ static rafter_status check_output(const rafter_array *array, const char *name)
 rafter_status vpq_check_array(int device, const rafter_array *array, struct array_rule rule)
 {
     const struct array_name name = {rule.name, -1};
-    if (!array)
-        return REFUSE("%s is NULL", rule.name);
     TRY(array_check_layout(array, name));
     TRY(check_dtype(array, &rule));
     TRY(check_shape(array, &rule));

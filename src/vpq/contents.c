@@ -142,7 +142,7 @@ static rafter_status deliver_positions(const rafter_queue *queue, const rafter_a
     int64_t positions[4096];
     for (int64_t done = 0; done < ids->shape[0]; done += COUNT_OF(positions)) {
         const int64_t count = min64(COUNT_OF(positions), ids->shape[0] - done);
-        const rafter_array part = vpq_slice(ids, done, count);
+        const rafter_array part = array_slice(ids, done, count);
         for (int64_t i = 0; i < count; i++)
             positions[i] = first + done + i;
         TRY(vpq_deliver(queue, &part, positions));

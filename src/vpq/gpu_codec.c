@@ -1,6 +1,7 @@
 /* Encoding and decoding on a GPU. Arrays that are all there need no pipeline, and no waiting. */
 #include "vpq/gpu.h"
 
+#include "core/array.h"
 #include "core/error.h"
 
 enum {
@@ -89,7 +90,7 @@ static rafter_status enqueue(const rafter_queue *queue, const struct batch_job *
             .stream = &queue->stream,
             .faults = queue->faults,
             .first = first,
-            .in = vpq_slice_rows(job->in, first, min64(rows, out->shape[0] - first)),
+            .in = array_slice(job->in, first, min64(rows, out->shape[0] - first)),
             .outs = {(char *)out->data + first * out_bytes},
             .scratch = scratch->data};
         TRY(job->run(job->context, &batch));

@@ -1,5 +1,6 @@
 #include "vpq/gpu_pipeline.h"
 
+#include "core/array.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/gpu_steps.h"
@@ -73,11 +74,6 @@ static int64_t copied_row_bytes(const rafter_array *matrix)
     return matrix && matrix->device == RAFTER_CPU ? row_bytes(matrix) : 0;
 }
 
-static bool is_packed(const rafter_array *matrix)
-{
-    return matrix->strides[1] == 1 && matrix->strides[0] == matrix->shape[1];
-}
-
 /* A job's batches, and where their parts lie in a lane's two buffers. */
 struct layout {
     const struct batch_job *job;
@@ -126,7 +122,7 @@ static void move_piece(void *context, int64_t piece)
     char *packed = transfer->packed + first * bytes;
     if (!transfer->packing)
         memcpy((char *)transfer->rows.data + first * bytes, packed, (size_t)(count * bytes));
-    else if (is_packed(&transfer->rows))
+    else if (array_is_contiguous(&transfer->rows))
         memcpy(packed, (char *)transfer->rows.data + first * bytes, (size_t)(count * bytes));
     else
         vpq_pack_rows(&transfer->rows, first, count, packed);
@@ -144,7 +140,8 @@ static void move_rows(struct transfer transfer)
 static rafter_status send_rows(const struct lane *lane, rafter_array *rows)
 {
     const size_t bytes = (size_t)(rows->shape[0] * row_bytes(rows));
-    const bool direct = is_packed(rows) && gpu_is_pinned(&lane->stream.gpu, rows->data, bytes);
+    const bool direct =
+        array_is_contiguous(rows) && gpu_is_pinned(&lane->stream.gpu, rows->data, bytes);
     if (!direct)
         move_rows((struct transfer){.rows = *rows, .packed = lane->host.data, .packing = true});
     TRY(gpu_copy(&lane->stream, lane->device.data, direct ? rows->data : lane->host.data, bytes));
@@ -164,7 +161,7 @@ static rafter_status start_batch(const struct layout *layout, const struct lane 
     struct batch batch = {.stream = &lane->stream,
                           .faults = layout->faults,
                           .first = first,
-                          .in = vpq_slice_rows(job->in, first, rows),
+                          .in = array_slice(job->in, first, rows),
                           .scratch = lane->device.data + layout->scratch};
     if (copied_row_bytes(job->in) > 0)
         TRY(send_rows(lane, &batch.in));
@@ -188,7 +185,7 @@ static rafter_status finish_batch(const struct layout *layout, const struct lane
         const rafter_array *out = layout->job->outs[i];
         if (copied_row_bytes(out) > 0)
             move_rows((struct transfer){
-                .rows = vpq_slice_rows(out, number * layout->rows, rows_in(layout, number)),
+                .rows = array_slice(out, number * layout->rows, rows_in(layout, number)),
                 .packed = lane->host.data + layout->outs[i]});
     }
     return RAFTER_OK;

@@ -1,25 +1,16 @@
 /* Bringing a caller's matrix to the form that the kernels read. */
+#include "core/array.h"
 #include "vpq/gpu_steps.h"
 
 extern struct gpu_family vpq_convert_kernels;
 
 static struct gpu_kernel widen_kernel = GPU_KERNEL(vpq_convert_kernels, "vpq_widen");
 
-rafter_array vpq_slice_rows(const rafter_array *matrix, int64_t first, int64_t count)
-{
-    rafter_array slice = *matrix;
-    slice.data = (char *)matrix->data + first * vpq_any_rows(matrix).row_step;
-    slice.shape[0] = count;
-    return slice;
-}
-
-/* The stride of an axis with one item may be anything. */
 struct any_rows vpq_any_rows(const rafter_array *matrix)
 {
-    const int64_t bytes = (int64_t)rafter_dtype_size(matrix->dtype);
     return (struct any_rows){.data = matrix->data,
-                             .row_step = matrix->shape[0] > 1 ? matrix->strides[0] * bytes : 0,
-                             .step = matrix->shape[1] > 1 ? matrix->strides[1] * bytes : 0,
+                             .row_step = array_stride_bytes(matrix, 0),
+                             .step = array_stride_bytes(matrix, 1),
                              .dim = (uint32_t)matrix->shape[1],
                              .dtype = matrix->dtype};
 }

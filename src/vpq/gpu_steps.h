@@ -47,7 +47,6 @@ static inline uint16_t vpq_take_half(double *rest, double unit)
 
 /* gpu_rows.c */
 
-rafter_array vpq_slice_rows(const rafter_array *matrix, int64_t first, int64_t count);
 struct any_rows vpq_any_rows(const rafter_array *matrix);
 
 /* Whether the kernels can read x where it is, or if it is on the host, once it has been copied. */

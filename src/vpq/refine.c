@@ -3,6 +3,7 @@
 
 #include "core/alloc.h"
 #include "core/arith.h"
+#include "core/array.h"
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/exact.h"
@@ -65,7 +66,7 @@ static double cost_of(const struct batch *batch, int64_t query, const float *row
 static rafter_status load_queries(const rafter_queue *queue, struct batch *batch)
 {
     const int64_t dim = batch->vpq->model.dim;
-    const rafter_array part = vpq_slice(&batch->search->queries, batch->first, batch->count);
+    const rafter_array part = array_slice(&batch->search->queries, batch->first, batch->count);
     const rafter_array given =
         rafter_array_view(batch->given, RAFTER_CPU, part.dtype, 2, part.shape);
     TRY(vpq_fetch(queue, &part, batch->given));
@@ -172,8 +173,8 @@ static rafter_status run_batch(const rafter_queue *queue, struct batch *batch)
     /* A sort passes over its items several times. */
     const int64_t bytes = batch->count * batch->width * (int64_t)sizeof(struct candidate);
     parallel_for(batch->count, bytes * bits_below(batch->width), rank_query, batch);
-    const rafter_array scores = vpq_slice(&batch->search->scores, batch->first, batch->count);
-    const rafter_array ids = vpq_slice(&batch->search->ids, batch->first, batch->count);
+    const rafter_array scores = array_slice(&batch->search->scores, batch->first, batch->count);
+    const rafter_array ids = array_slice(&batch->search->ids, batch->first, batch->count);
     TRY(vpq_deliver(queue, &scores, batch->scores));
     return vpq_deliver(queue, &ids, batch->ids);
 }

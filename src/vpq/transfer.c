@@ -31,33 +31,17 @@ static int64_t element_of(const rafter_array *array)
     return (int64_t)rafter_dtype_size(array->dtype);
 }
 
-bool vpq_is_contiguous(const rafter_array *array)
-{
-    int64_t stride = 1;
-    for (int64_t axis = array->rank - 1; axis >= 0; axis--) {
-        if (array->shape[axis] > 1 && array->strides[axis] != stride)
-            return false;
-        stride *= array->shape[axis];
-    }
-    return true;
-}
-
-rafter_array vpq_slice(const rafter_array *array, int64_t first, int64_t count)
-{
-    rafter_array slice = *array;
-    slice.data = (char *)array->data + first * array->strides[0] * element_of(array);
-    slice.shape[0] = count;
-    return slice;
-}
-
 static struct block block_of(const rafter_array *array, void *packed)
 {
-    struct block block = {.from = array->data, .to = packed, .element = element_of(array)};
+    struct block block = {
+        .from = array->data, .to = packed, .element = element_of(array), .shape = {1, 1, 1}};
+    const int64_t missing = AXES - array->rank;
+    for (int axis = 0; axis < array->rank; axis++) {
+        block.shape[missing + axis] = array->shape[axis];
+        block.from_steps[missing + axis] = array_stride_bytes(array, axis);
+    }
     int64_t step = block.element;
     for (int axis = AXES - 1; axis >= 0; axis--) {
-        const int64_t own = axis + array->rank - AXES;
-        block.shape[axis] = own < 0 ? 1 : array->shape[own];
-        block.from_steps[axis] = block.shape[axis] > 1 ? array->strides[own] * block.element : 0;
         block.to_steps[axis] = step;
         step *= block.shape[axis];
     }
@@ -143,7 +127,7 @@ static rafter_status copy_whole(const rafter_queue *queue, const rafter_array *a
 
 rafter_status vpq_fetch(const rafter_queue *queue, const rafter_array *array, void *packed)
 {
-    if (array_elements(array) == 0 || vpq_is_contiguous(array))
+    if (array_elements(array) == 0 || array_is_contiguous(array))
         return copy_whole(queue, array, packed, array->data);
     const struct block whole = block_of(array, packed);
     if (array->device == RAFTER_CPU) {

@@ -6,12 +6,6 @@
 
 #include <stdbool.h>
 
-/* Whether it is row-major, with no gaps. */
-bool vpq_is_contiguous(const rafter_array *array);
-
-/* A view of count items of the first axis. */
-rafter_array vpq_slice(const rafter_array *array, int64_t first, int64_t count);
-
 /* Copies an array of one to three axes, with any strides, to row-major memory on the host. */
 rafter_status vpq_fetch(const rafter_queue *queue, const rafter_array *array, void *packed);
 
