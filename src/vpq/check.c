@@ -78,15 +78,6 @@ rafter_status vpq_check_vectors(int device, const char *name, enum array_use use
         device, x, (struct array_rule){name, use, ANY_VECTOR, "[n, dim]", 2, {ANY_LENGTH, dim}});
 }
 
-rafter_status vpq_check_reader(const char *name, const rafter_row_reader *reader)
-{
-    if (!reader->read)
-        return REFUSE("%s has no function: its read is NULL", name);
-    if (reader->rows < 0)
-        return REFUSE("%s has %" PRId64 " rows, which is negative", name, reader->rows);
-    return RAFTER_OK;
-}
-
 rafter_status vpq_check_either(const char *name, const void *given, const char *other_name,
                                const void *other)
 {

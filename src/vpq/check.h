@@ -36,8 +36,6 @@ rafter_status vpq_check_array(int device, const rafter_array *array, struct arra
 rafter_status vpq_check_vectors(int device, const char *name, enum array_use use,
                                 const rafter_array *x, int64_t dim);
 
-rafter_status vpq_check_reader(const char *name, const rafter_row_reader *reader);
-
 /* Checks that one of two arguments is given, and not both. */
 rafter_status vpq_check_either(const char *name, const void *given, const char *other_name,
                                const void *other);

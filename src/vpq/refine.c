@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/threads.h"
 #include "vpq/exact.h"
+#include "vpq/reader.h"
 #include "vpq/transfer.h"
 #include "vpq/values.h"
 

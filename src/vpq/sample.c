@@ -4,8 +4,8 @@
 #include "core/alloc.h"
 #include "core/error.h"
 #include "core/threads.h"
+#include "vpq/reader.h"
 #include "vpq/shuffle.h"
-#include "vpq/transfer.h"
 #include "vpq/values.h"
 
 #include <errno.h>

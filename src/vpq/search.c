@@ -5,6 +5,7 @@
 #include "core/overlap.h"
 #include "core/version.h"
 #include "vpq/check.h"
+#include "vpq/reader.h"
 #include "vpq/refine.h"
 
 #include <inttypes.h>

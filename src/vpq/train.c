@@ -5,6 +5,7 @@
 #include "vpq/check.h"
 #include "vpq/kmeans.h"
 #include "vpq/object.h"
+#include "vpq/reader.h"
 #include "vpq/sample.h"
 
 #include <errno.h>

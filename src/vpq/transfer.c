@@ -6,9 +6,6 @@
 #include "core/array.h"
 #include "core/error.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -145,33 +142,4 @@ rafter_status vpq_fetch(const rafter_queue *queue, const rafter_array *array, vo
 rafter_status vpq_deliver(const rafter_queue *queue, const rafter_array *array, const void *packed)
 {
     return copy_whole(queue, array, array->data, packed);
-}
-
-rafter_status vpq_read_row(const char *name, const rafter_row_reader *reader, int64_t row,
-                           float *values, bool *finite)
-{
-    const int error = reader->read(reader->context, row, values);
-    if (error != 0) {
-        errno = error;
-        error_set("%s could not read row %" PRId64 ": %m", name, row);
-        errno = error;
-        return RAFTER_ERROR_FILE;
-    }
-    int finite_values = 0;
-    for (int64_t i = 0; i < reader->dim; i++)
-        finite_values += isfinite(values[i]) != 0;
-    *finite = finite_values == reader->dim;
-    return RAFTER_OK;
-}
-
-static int by_row(const void *left, const void *right)
-{
-    const struct row_request *a = left;
-    const struct row_request *b = right;
-    return (a->row > b->row) - (a->row < b->row);
-}
-
-void vpq_sort_requests(struct row_request *requests, int64_t count)
-{
-    qsort(requests, (size_t)count, sizeof *requests, by_row);
 }
