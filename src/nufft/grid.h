@@ -123,15 +123,6 @@ NUFFT_SHARED double nufft_gain(const struct nufft_grid *grid, const struct nufft
     return gain;
 }
 
-/* The mode k at an index along an axis of the caller's array. */
-NUFFT_SHARED int64_t nufft_mode_at(const struct nufft_grid *grid, int axis, int64_t index)
-{
-    const int64_t modes = grid->modes[axis];
-    if (!grid->fft_order)
-        return index - modes / 2;
-    return index < (modes + 1) / 2 ? index : index - modes;
-}
-
 NUFFT_SHARED int64_t nufft_cells(const struct nufft_grid *grid)
 {
     return grid->size[0] * grid->size[1] * grid->size[2];

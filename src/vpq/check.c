@@ -1,4 +1,3 @@
-/* Checking the arguments that several of the public calls share. */
 #include "vpq/check.h"
 
 #include "core/array.h"

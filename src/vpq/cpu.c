@@ -10,7 +10,7 @@
 static void lay_out(struct cpu_state *state, struct arena *arena)
 {
     const struct vpq_model *model = state->model;
-    const int64_t books = model->book_stride ? model->pq_dim : 1;
+    const int64_t books = vpq_distinct_books(model);
     vpq_centers_lay_out(&state->centers, arena, model->n_centers, model->dim);
     vpq_books_lay_out(&state->books, arena, books, vpq_codewords(model), model->pq_len);
     TAKE(arena, state->columns, books * vpq_codewords(model) * model->pq_len);

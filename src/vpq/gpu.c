@@ -32,7 +32,7 @@ static float search_scale(const struct vpq_model *model, int64_t book_values)
 static rafter_status upload(const struct gpu_stream *stream, struct vpq_gpu_state *state)
 {
     const struct vpq_model *model = state->model;
-    const int64_t count = model->book_stride ? model->pq_dim : 1;
+    const int64_t count = vpq_distinct_books(model);
     const int64_t plain_bytes =
         count * vpq_codewords(model) * model->pq_len * (int64_t)sizeof(float);
     state->books = book_table_plan(count, vpq_codewords(model), model->pq_len, true);

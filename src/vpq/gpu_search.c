@@ -113,7 +113,6 @@ rafter_status vpq_gpu_search(const rafter_queue *queue, void *state, const struc
         .parts = 1,
         .table_values = (uint32_t)(round_up(model->pq_dim, SPAN_STEP) * vpq_codewords(model)),
         .normalise = model->metric == RAFTER_METRIC_COSINE,
-
     };
     if (search->refine)
         params.refine = vpq_any_rows(search->refine);

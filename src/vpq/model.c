@@ -114,7 +114,7 @@ static float choose_scale(const struct vpq_model *model)
             spread = larger_magnitude(spread, value - model->mean[i]);
             largest = larger_magnitude(largest, value);
         }
-    const int64_t values = (model->book_stride ? model->pq_dim : 1) * book_values(model);
+    const int64_t values = vpq_distinct_books(model) * book_values(model);
     for (int64_t i = 0; i < values; i++)
         spread = larger_magnitude(spread, model->books[i]);
     /* Where every row decodes to one vector, its size is the only hint of the data's. */

@@ -48,6 +48,12 @@ static inline int64_t vpq_codebook_values(const struct vpq_model *model)
     return (model->shared ? 1 : model->pq_dim) * vpq_codewords(model) * model->pq_len;
 }
 
+/* How many codebooks there are at books, which padding can make more than were given. */
+static inline int64_t vpq_distinct_books(const struct vpq_model *model)
+{
+    return model->book_stride ? model->pq_dim : 1;
+}
+
 /* The words of an encoded row, with its label. */
 static inline int64_t vpq_row_words(int64_t pq_dim, int64_t pq_bits)
 {

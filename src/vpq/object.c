@@ -1,4 +1,3 @@
-/* A rafter_vpq: its life, and the lock on its rows. */
 #include "vpq/object.h"
 
 #include "core/alloc.h"

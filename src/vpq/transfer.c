@@ -1,4 +1,3 @@
-/* Moving a caller's arrays to and from the host's own memory. */
 #include "vpq/transfer.h"
 
 #include "core/alloc.h"
