@@ -154,9 +154,14 @@ static void forget_workers(void)
         PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, 0, 0};
 }
 
-static void watch_forks(void)
+/* The pool is not touched until this succeeds. It takes memory, so after a failure the next loop
+ * tries again. Threads that race here may each register the handler, which does no harm. */
+static bool watch_forks(void)
 {
-    pthread_atfork(NULL, NULL, forget_workers);
+    static atomic_bool watching;
+    if (!watching && pthread_atfork(NULL, NULL, forget_workers) == 0)
+        watching = true;
+    return watching;
 }
 
 static void start_workers(int wanted)
@@ -179,8 +184,6 @@ static void start_workers(int wanted)
 
 static void post(struct loop *loop)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
     lock_pool();
     start_workers(loop->wanted);
     loop->older = pool.newest;
@@ -215,7 +218,7 @@ void parallel_for(int64_t count, int64_t bytes, void (*task)(void *, int64_t), v
     if (threads > 1)
         threads = min64(threads, thread_count());
     struct loop loop = {.task = task, .context = context, .count = count};
-    if (threads <= 1) {
+    if (threads <= 1 || !watch_forks()) {
         run_tasks(&loop);
         return;
     }

@@ -2,6 +2,7 @@
 
 #include "core/threads.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -105,12 +106,44 @@ static void note_thread(void *threads, int64_t i)
     sched_yield();
 }
 
-TEST(a_small_loop_stays_on_its_thread)
+static void assert_loop_stays_on_its_thread(int64_t bytes)
 {
     pthread_t threads[TASKS];
-    parallel_for(TASKS, 4096, note_thread, threads);
+    parallel_for(TASKS, bytes, note_thread, threads);
     for (int i = 0; i < TASKS; i++)
         assert_true(pthread_equal(threads[i], pthread_self()));
+}
+
+TEST(a_small_loop_stays_on_its_thread)
+{
+    assert_loop_stays_on_its_thread(4096);
+}
+
+static bool refusing_handlers;
+static int refused_handlers;
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap gives these names. */
+int __real_pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void));
+int __wrap_pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void));
+
+int __wrap_pthread_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void))
+{
+    if (!refusing_handlers)
+        return __real_pthread_atfork(prepare, parent, child);
+    refused_handlers++;
+    return ENOMEM;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* It must be the first test, since the pool registers its handler only until that succeeds. */
+TEST(no_worker_starts_until_forks_can_be_watched)
+{
+    refusing_handlers = true;
+    assert_loop_stays_on_its_thread(LARGE_BYTES);
+    assert_loop_stays_on_its_thread(LARGE_BYTES);
+    refusing_handlers = false;
+    assert_int_equal(refused_handlers, 2);
+    meet_on_all_threads();
 }
 
 TEST(the_count_follows_the_settings_and_then_the_affinity_mask)
@@ -140,6 +173,7 @@ static int ask_for_four_threads(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(no_worker_starts_until_forks_can_be_watched, ask_for_four_threads),
         cmocka_unit_test_setup(each_task_runs_once_with_several_callers, ask_for_four_threads),
         cmocka_unit_test_setup(a_forked_child_gets_threads_of_its_own, ask_for_four_threads),
         cmocka_unit_test_setup(workers_take_no_signal_but_that_of_their_own_fault,
