@@ -25,12 +25,13 @@ rafter_status rafter_bandwidth(const rafter_queue *queue, int64_t bytes,
                                rafter_bandwidth_rates *rates)
 {
     REQUIRE(rates);
-    const size_t first_size = SIZE_THROUGH(rafter_bandwidth_rates, device_to_host);
-    rafter_bandwidth_rates own = {0};
-    TRY(struct_write(rates, first_size, &own, sizeof own));
+    TRY(rafter_queue_check(queue));
     if (bytes < 0 || bytes > ARRAY_MAX_BYTES)
         return REFUSE("bytes is %" PRId64 ", but it must be from 0 to 2^48", bytes);
-    TRY(rafter_queue_check(queue));
+    const size_t first_size = SIZE_THROUGH(rafter_bandwidth_rates, device_to_host);
+    rafter_bandwidth_rates own = {0};
+    /* Refuses a bad struct_size before the long measurement. */
+    TRY(struct_write(rates, first_size, &own, sizeof own));
     TRY(check_fit(queue, 2 * bytes));
     TRY(bandwidth_ceilings(queue, bytes, &own));
     return struct_write(rates, first_size, &own, sizeof own);
@@ -62,9 +63,9 @@ rafter_status rafter_bandwidth_sweep(const rafter_queue *queue,
                                      const rafter_bandwidth_sweep_args *args)
 {
     rafter_bandwidth_sweep_args own;
+    TRY(rafter_queue_check(queue));
     TRY(READ_ARGS(&own, args, shapes));
     TRY(check_sweep(&own));
-    TRY(rafter_queue_check(queue));
     /* Beside A and B, the host holds what B should be, and what it was. */
     const int64_t b_bytes = own.xo * own.xi * (int64_t)rafter_dtype_size(own.dtype);
     TRY(check_fit(queue, b_bytes * (own.k + (queue_is_gpu(queue) ? 1 : 3))));
@@ -76,13 +77,13 @@ rafter_status rafter_time(const rafter_queue *queue, const rafter_time_args *arg
 {
     REQUIRE(seconds);
     rafter_time_args own;
+    TRY(rafter_queue_check(queue));
     TRY(READ_ARGS(&own, args, cold_cache));
     if (!own.work)
         return REFUSE("work is NULL");
     if (own.repeats < 1 || own.repeats > MAX_REPEATS)
         return REFUSE("repeats is %" PRId64 ", but it must be from 1 to %d", own.repeats,
                       MAX_REPEATS);
-    TRY(rafter_queue_check(queue));
     TRY(own.work(queue, own.context));
     return bandwidth_time(queue, &own, seconds);
 }

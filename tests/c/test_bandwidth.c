@@ -90,6 +90,16 @@ TEST(bad_arguments_are_named)
     assert_refused(sweep(RAFTER_FLOAT32, 1, 1, 1, 1, &shape), "tx = 0");
 }
 
+TEST(a_refused_call_writes_nothing)
+{
+    rafter_bandwidth_rates rates = {.struct_size = sizeof rates, .bytes = 7};
+    assert_refused(rafter_bandwidth(test_queue, -1, &rates), "bytes is -1");
+    assert_refused(rafter_bandwidth(NULL, 1, &rates), "queue is NULL");
+    rates.struct_size = 0;
+    assert_refused(rafter_bandwidth(test_queue, 1, &rates), "struct_size is 0");
+    assert_int_equal(rates.bytes, 7);
+}
+
 static rafter_status count_down(const rafter_queue *queue, void *context)
 {
     int *left = context;
@@ -118,6 +128,7 @@ int main(void)
         cmocka_unit_test(more_than_65535_blocks_work),
         cmocka_unit_test(impossible_shapes_are_skipped_with_the_reason),
         cmocka_unit_test(bad_arguments_are_named),
+        cmocka_unit_test(a_refused_call_writes_nothing),
         cmocka_unit_test(the_timer_warms_up_repeats_and_passes_on_a_failure),
     };
     return run_on_backends(ON_ALL, tests, COUNT_OF(tests));
