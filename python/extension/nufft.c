@@ -114,6 +114,23 @@ static PyObject *execute(PyObject *module, PyObject *arguments)
     return bytes_or_raise(status, wanted);
 }
 
+static rafter_status scratch_for_either_direction(const rafter_queue *queue,
+                                                  const rafter_nufft *plan,
+                                                  const rafter_array ends[2], size_t *most)
+{
+    rafter_status status = RAFTER_OK;
+    for (int adjoint = 0; adjoint < 2 && status == RAFTER_OK; adjoint++) {
+        const rafter_nufft_execute_args args = {.struct_size = sizeof args,
+                                                .in = &ends[adjoint],
+                                                .out = &ends[!adjoint],
+                                                .adjoint = adjoint};
+        size_t bytes = 0;
+        status = rafter_nufft_execute_scratch(queue, plan, &args, &bytes);
+        *most = bytes > *most ? bytes : *most;
+    }
+    return status;
+}
+
 static PyObject *scratch_bytes(PyObject *module, PyObject *arguments)
 {
     const rafter_queue *queue = NULL;
@@ -132,11 +149,9 @@ static PyObject *scratch_bytes(PyObject *module, PyObject *arguments)
             return NULL;
         arrays[i] = rafter_array_view(NULL, device, complex_dtype(is_double), rank, shape);
     }
-    const rafter_nufft_execute_args args = {
-        .struct_size = sizeof args, .in = &arrays[0], .out = &arrays[1]};
     size_t bytes = 0;
     const rafter_status status =
-        WITHOUT_GIL(rafter_nufft_execute_scratch(queue, plan, &args, &bytes));
+        WITHOUT_GIL(scratch_for_either_direction(queue, plan, arrays, &bytes));
     return bytes_or_raise(status, bytes);
 }
 

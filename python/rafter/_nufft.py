@@ -47,7 +47,7 @@ class NufftInfo:
     plan_bytes: int
     """That the plan holds on its device, apart from the arrays that `setpts` was given."""
     scratch_bytes: int
-    """That `execute` takes besides, while it runs."""
+    """That a transform takes besides: enough for `execute` and for `execute_adjoint`."""
     grid: tuple[int, ...]
     upsampling: float
     kernel_width: int

@@ -216,6 +216,26 @@ def test_a_plan_reports_its_tolerance_and_memory(kind, random, module):
     assert 2 <= info.kernel_width <= 16
 
 
+@pytest.mark.parametrize("nufft_type", [1, 2])
+def test_the_reported_scratch_is_that_of_the_larger_direction(kind, monkeypatch, nufft_type):
+    """On a GPU, spreading crowded points takes side grids, which interpolating does not."""
+    modes, count = (16, 16, 16), 20_000
+    plan = finufft.Plan(nufft_type, modes, n_trans=2, eps=1e-2, dtype="complex64")
+    plan.setpts(*map(kind.put, np.zeros((3, count), np.float32)))
+    data = kind.put(np.ones((2, count) if nufft_type == 1 else (2, *modes), np.complex64))
+    framework, taken = framework_of(data), []
+    allocate = framework.scratch
+
+    def noted(beside, size):
+        taken.append(size)
+        return allocate(beside, size)
+
+    monkeypatch.setattr(framework, "scratch", noted)
+    plan.execute_adjoint(plan.execute(data))
+    assert len(taken) == 2
+    assert plan.info.scratch_bytes == max(taken)
+
+
 @pytest.mark.parametrize("eps", [1e-12, 0])
 def test_too_tight_a_tolerance_runs_at_the_best_there_is(random, eps):
     case = Sum(random, 1, 2, "complex64")
