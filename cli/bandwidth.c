@@ -1,5 +1,5 @@
 /* rafter bandwidth, which takes the flags and prints the lines of TVM's gpu_memory_bandwidth. */
-#include "device.h"
+#include "ceilings.h"
 #include "sweep.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* rafter bench */
 #include "bench.h"
 
+#include "ceilings.h"
 #include "flags.h"
 #include "output.h"
 #include "roofline.h"
@@ -22,7 +23,7 @@ static const struct operation {
 
 static void print_usage(void)
 {
-    printf("usage: rafter bench [OPERATION...] [--device D] [--json] [--quick] [--svg FILE]\n\n"
+    printf("usage: rafter bench [OPERATION...] [--device D] [--json] [--quick] [--svg FILE.svg]\n\n"
            "Measures the device's ceilings, then checks and times each operation's cases.\n"
            "A floor is the time that a case's compulsory work takes at the ceiling.\n\n"
            "  OPERATION  all if none is named:");
@@ -171,7 +172,7 @@ int bench_command(int argc, char **argv)
     const struct flag flags[] = {{"--device", .text = &device},
                                  {"--json", .present = &bench.as_json},
                                  {"--quick", .present = &bench.quick},
-                                 {"--svg", .text = &svg}};
+                                 {"--svg", .path = &svg}};
     struct arguments arguments;
     bool chosen[COUNT_OF(operations)];
     TRY(parse_flags(argc, argv, flags, COUNT_OF(flags), &arguments));
@@ -181,6 +182,8 @@ int bench_command(int argc, char **argv)
     }
     TRY(choose(&arguments, chosen));
     bench.by_name = arguments.count > 0;
+    if (svg && !has_extension(svg, ".svg"))
+        return FAIL(EXIT_USAGE, "--svg is \"%s\", but the picture's name must end in .svg", svg);
     if (svg)
         TRY(check_writable(svg));
     TRY(device_open(device, &bench.device));

@@ -1,9 +1,11 @@
-/* Opening a device, and reporting what it is and what its memory delivers. */
+/* Opening a device, and reporting what it is. */
 #ifndef RAFTER_CLI_DEVICE_H
 #define RAFTER_CLI_DEVICE_H
 
 #include "cli.h"
 #include "json.h"
+
+#define MIB 1048576.0
 
 struct device {
     int number;
@@ -24,15 +26,5 @@ int device_open_capable(const char *name, int capability, struct device *device)
 
 void print_device(const struct device *device);
 void json_device(struct json *json, const char *key, const struct device *device);
-
-void print_ceilings(const struct device *device, const rafter_bandwidth_rates *rates);
-void json_ceilings(struct json *json, const struct device *device,
-                   const rafter_bandwidth_rates *rates);
-
-/* From the slowest to the fastest, as a fraction of the median. */
-static inline double relative_spread(rafter_measurement measured)
-{
-    return (measured.max - measured.min) / measured.median;
-}
 
 #endif

@@ -116,7 +116,8 @@ def test_without_addmm_the_roof_is_only_a_slope(draw):
 
 
 def test_a_file_that_cannot_be_written_is_refused_before_any_work(command, tmp_path):
-    for path in (tmp_path, tmp_path / "absent/roofline.svg"):
+    (tmp_path / "folder.svg").mkdir()
+    for path in (tmp_path / "folder.svg", tmp_path / "absent/roofline.svg"):
         done = command("bench", "--svg", path, status=1)
         assert (done.stdout, f"{path}: cannot be written" in done.stderr) == ("", True)
 

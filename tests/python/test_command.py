@@ -95,6 +95,7 @@ def test_json_has_it_all(command, device):
         ("info cpu", "takes no arguments"),
         ("bench fly", 'no operation called "fly"'),
         ("bench --svg", "--svg needs a value"),
+        ("bench --svg index", '--svg is "index", but the picture\'s name must end in .svg'),
         ("bench --json=1", "--json takes no value"),
         ("bench --device tpu", 'no device called "tpu"'),
         ("bandwidth tpu", 'no device called "tpu"'),
