@@ -40,8 +40,6 @@ def test_a_write_that_fails_leaves_the_old_file(x, words):
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGQUIT", "SIGUSR1", "SIGUSR2", "SIGXCPU"])
 def test_a_signal_removes_the_temporary_file(x, name):
     number = signal.Signals[name]
-    if signal.getsignal(number) == signal.SIG_IGN:
-        pytest.skip(f"{name} is ignored, as in a shell's background job")
     np.save("q.npy", x[0])  # One axis earns a note.
     before = contents()
     with started("search", "x.vpq", "q.npy", "-o", "ids.npy", *CPU, blocked="stderr") as process:
