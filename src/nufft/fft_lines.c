@@ -12,7 +12,9 @@
 rafter_status fft_engine_choose(bool single, enum cpu_path path, struct fft_engine *engine)
 {
     const char *forced = getenv("RAFTER_CPU_FFT");
-    *engine = (struct fft_engine){&CPU_TABLE_FOR(fft_kernels, path)->of[single], NULL, single};
+    const struct fft_kernels *kernels =
+        single ? CPU_TABLE_FOR(fft_single_kernels, path) : CPU_TABLE_FOR(fft_double_kernels, path);
+    *engine = (struct fft_engine){kernels, NULL, single};
     if (forced && strcmp(forced, "builtin") == 0)
         return RAFTER_OK;
     const bool required = forced && *forced;

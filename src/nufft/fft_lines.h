@@ -20,12 +20,8 @@ struct fft_kernels {
     void (*twist)(char *row, const char *factors, bool conjugate, const double *common);
 };
 
-/* Indexed by whether the precision is single. */
-struct fft_kernel_table {
-    struct fft_kernels of[2];
-};
-
-extern const struct fft_kernel_table CPU_TABLES(fft_kernels);
+extern const struct fft_kernels CPU_TABLES(fft_single_kernels);
+extern const struct fft_kernels CPU_TABLES(fft_double_kernels);
 
 struct fftw;
 

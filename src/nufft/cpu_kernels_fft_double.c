@@ -1,0 +1,5 @@
+typedef double real;
+
+#include "nufft/cpu_kernels_fft.h"
+
+const struct fft_kernels CPU_TABLE(fft_double_kernels) = {transform, twist};
