@@ -7,7 +7,7 @@
 #include "core/arith.h"
 #include "core/element.h"
 
-/* Calls a INLINE function with its dtype as a constant. */
+/* Calls an INLINE function with its dtype as a constant. */
 #define WITH_TYPE(function, dtype, ...)                                                            \
     ((dtype) == RAFTER_FLOAT32   ? function(RAFTER_FLOAT32, __VA_ARGS__)                           \
      : (dtype) == RAFTER_FLOAT16 ? function(RAFTER_FLOAT16, __VA_ARGS__)                           \

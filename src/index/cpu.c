@@ -1,8 +1,8 @@
 #include "index/cpu.h"
 
 #include "core/arith.h"
+#include "core/cache.h"
 #include "core/threads.h"
-#include "index/cpu_lookahead.h"
 
 /* About the last cache of a laptop, or a few cores' share of a server's. */
 enum { CACHED_OUTPUT_BYTES = 8 << 20 };

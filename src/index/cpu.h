@@ -51,7 +51,7 @@ static inline bool next_run(const struct index_group *group, struct row_cursor *
 /* Whether a call writes more than the caches would keep. */
 bool output_is_large(const struct index_problem *problem, bool adding);
 
-/* Whether a group's output is one run of memory that cpu_lookahead.h can write. */
+/* Whether a group's output is one run of memory that core/cache.h can write. */
 bool suits_bypass(const struct index_group *group);
 
 /* Work on each group, cut into parts that run in parallel. */

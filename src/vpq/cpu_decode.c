@@ -1,9 +1,11 @@
 /* Decoding. Bound by the memory that it writes. */
 #include "vpq/cpu.h"
 
-#include "core/element.h"
 #include "core/error.h"
+#include "core/simd.h"
 #include "vpq/values.h"
+
+#include <string.h>
 
 enum {
     TASK_VALUES = 1 << 15,

@@ -2,7 +2,7 @@
 #ifndef RAFTER_VPQ_CPU_TALLY_H
 #define RAFTER_VPQ_CPU_TALLY_H
 
-#include "core/element.h"
+#include "core/simd.h"
 #include "vpq/backends.h"
 
 typedef float floats __attribute__((vector_size(4 * sizeof(float)), aligned(4), may_alias));
