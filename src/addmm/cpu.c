@@ -10,7 +10,6 @@
 #include "core/error.h"
 #include "core/threads.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 enum {
@@ -46,7 +45,6 @@ struct product {
     /* Each worker has room for packed x, packed w, and a block's sums between steps. */
     int64_t x_floats, w_floats, worker_floats;
     float *workspace;
-    _Atomic int64_t next_task;
 };
 
 static struct axis make_axis(int64_t length, int64_t tile, int64_t block)
@@ -225,8 +223,10 @@ static void run_gemv(const struct product *product, struct region block, int64_t
     }
 }
 
-static void run_task(const struct product *product, int64_t task, float *workspace)
+static void run_task(void *context, int64_t worker, int64_t task)
 {
+    const struct product *product = context;
+    float *workspace = product->workspace + worker * product->worker_floats;
     const int64_t j = task % product->cols.blocks;
     const int64_t i = task / product->cols.blocks % product->rows.blocks;
     const int64_t part = task / product->cols.blocks / product->rows.blocks;
@@ -239,16 +239,6 @@ static void run_task(const struct product *product, int64_t task, float *workspa
     else
         for (int64_t step = first_step(product, part); step < first_step(product, part + 1); step++)
             run_step(product, block, part, step, workspace);
-}
-
-/* parallel_for does not say which thread runs a task, so each of its tasks is a worker, which
- * owns a workspace and takes blocks until none is left. */
-static void run_worker(void *context, int64_t worker)
-{
-    struct product *product = context;
-    for (int64_t task = 0;
-         (task = atomic_fetch_add(&product->next_task, 1)) < count_tasks(product);)
-        run_task(product, task, product->workspace + worker * product->worker_floats);
 }
 
 static void join_tile(void *context, int64_t index)
@@ -284,7 +274,7 @@ static rafter_status run_product(struct product *product, int64_t bytes)
     product->workspace = allocate_workspace(product, workers);
     if (!product->workspace)
         return RAFTER_ERROR_MEMORY;
-    parallel_for(workers, bytes, run_worker, product);
+    parallel_for_workers(workers, count_tasks(product), bytes, run_task, product);
     if (product->parts > 1)
         parallel_for(product->rows.tiles * product->cols.tiles,
                      workers > 1 ? split_bytes(product) : 0, join_tile, product);

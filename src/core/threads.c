@@ -1,10 +1,12 @@
 #include "core/threads.h"
 
+#include "core/affinity.h"
 #include "core/arith.h"
+#include "core/cpu.h"
 #include "core/error.h"
 
+#include <fenv.h>
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -21,11 +23,18 @@ enum {
     LINGER_NANOSECONDS = 100000,
 };
 
-struct loop {
-    void (*task)(void *, int64_t);
+struct tasks {
+    void (*run)(void *context, int64_t worker, int64_t i);
     void *context;
     int64_t count;
-    _Atomic int64_t next;
+};
+
+struct loop {
+    struct tasks tasks;
+    /* The caller's. A worker would otherwise keep those of whichever thread started it. */
+    fenv_t float_mode;
+    cpu_set_t processors;
+    _Alignas(CACHE_LINE_BYTES) _Atomic int64_t next;
     int wanted;          /* Workers that may still join. */
     _Atomic int working; /* Workers that joined and have not left. */
     struct loop *older;
@@ -66,16 +75,18 @@ int thread_count(void)
         count = count_from("OMP_NUM_THREADS");
     if (count > 0)
         return count;
-    cpu_set_t mask;
-    if (sched_getaffinity(0, sizeof mask, &mask) == 0)
-        return CPU_COUNT(&mask);
+    const cpu_set_t mask = affinity_of_caller();
+    count = CPU_COUNT(&mask);
+    if (count > 0)
+        return count;
     return (int)max64(1, min64(sysconf(_SC_NPROCESSORS_ONLN), MAX_THREADS));
 }
 
-static void run_tasks(struct loop *loop)
+static void run_tasks(struct loop *loop, int worker)
 {
-    for (int64_t i = 0; (i = atomic_fetch_add(&loop->next, 1)) < loop->count;)
-        loop->task(loop->context, i);
+    const struct tasks tasks = loop->tasks;
+    for (int64_t i = 0; (i = atomic_fetch_add(&loop->next, 1)) < tasks.count;)
+        tasks.run(tasks.context, worker, i);
 }
 
 static int64_t nanoseconds(void)
@@ -129,16 +140,29 @@ static struct loop *wait_for_loop(void)
     return open_loop();
 }
 
+/* If Linux refuses the processors, the worker stays on those that it has. */
+static void imitate_caller(const struct loop *loop, cpu_set_t *processors)
+{
+    fesetenv(&loop->float_mode);
+    if (CPU_EQUAL(processors, &loop->processors))
+        return;
+    *processors = loop->processors;
+    sched_setaffinity(0, sizeof *processors, processors);
+}
+
 static void *work(void *unused)
 {
     (void)unused;
+    cpu_set_t processors;
+    CPU_ZERO(&processors);
     lock_pool();
     for (;;) {
         struct loop *loop = wait_for_loop();
-        loop->wanted--;
+        const int worker = loop->wanted--;
         loop->working++;
         pthread_mutex_unlock(&pool.lock);
-        run_tasks(loop);
+        imitate_caller(loop, &processors);
+        run_tasks(loop, worker);
         lock_pool();
         loop->wanted = 0;
         if (--loop->working == 0)
@@ -212,18 +236,39 @@ static void withdraw(struct loop *loop)
     pthread_mutex_unlock(&pool.lock);
 }
 
-void parallel_for(int64_t count, int64_t bytes, void (*task)(void *, int64_t), void *context)
+void parallel_for_workers(int64_t workers, int64_t count, int64_t bytes,
+                          void (*task)(void *, int64_t, int64_t), void *context)
 {
-    int64_t threads = min64(count, bytes / BYTES_PER_THREAD);
+    int64_t threads = min64(min64(workers, count), bytes / BYTES_PER_THREAD);
     if (threads > 1)
         threads = min64(threads, thread_count());
-    struct loop loop = {.task = task, .context = context, .count = count};
     if (threads <= 1 || !watch_forks()) {
-        run_tasks(&loop);
+        for (int64_t i = 0; i < count; i++)
+            task(context, 0, i);
         return;
     }
-    loop.wanted = (int)threads - 1;
+    struct loop loop = {.tasks = {task, context, count},
+                        .processors = affinity_of_caller(),
+                        .wanted = (int)threads - 1};
+    fegetenv(&loop.float_mode);
     post(&loop);
-    run_tasks(&loop);
+    run_tasks(&loop, 0);
     withdraw(&loop);
+}
+
+struct plain_task {
+    void (*run)(void *context, int64_t i);
+    void *context;
+};
+
+static void run_plain_task(void *context, int64_t worker, int64_t i)
+{
+    (void)worker;
+    const struct plain_task *task = context;
+    task->run(task->context, i);
+}
+
+void parallel_for(int64_t count, int64_t bytes, void (*task)(void *, int64_t), void *context)
+{
+    parallel_for_workers(count, count, bytes, run_plain_task, &(struct plain_task){task, context});
 }

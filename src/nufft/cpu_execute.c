@@ -7,8 +7,6 @@
 #include "nufft/cpu.h"
 #include "nufft/fft.h"
 
-#include <stdatomic.h>
-
 enum {
     /* A larger grid keeps all threads busy by itself, and one for each would overflow the cache. */
     MAX_LANE_GRID_BYTES = 8 << 20,
@@ -19,12 +17,11 @@ enum {
 struct round {
     const struct cpu_grid *grid;
     const struct cpu_points *points, *targets;
-    int64_t end, lanes;
+    int64_t first, end, lanes;
     int threads;                               /* Of each lane. */
     int64_t grid_bytes, fft_bytes, lane_bytes; /* A lane has its grid, the FFT's and a pass's. */
     const struct nufft_job *job;
     char *scratch;
-    _Atomic int64_t next;
 };
 
 /* The first round has whole multiples of its lanes, and a second has what is left. */
@@ -38,11 +35,11 @@ static void plan_round(const struct nufft_parts *parts, int64_t first, int64_t b
     *round = (struct round){.grid = grid,
                             .points = points,
                             .targets = parts->targets.state,
+                            .first = first,
                             .end = batch - left % lanes,
                             .lanes = lanes,
                             .threads = (int)ceil_div(points->threads, lanes),
-                            .grid_bytes = round_up(grid->bytes, CACHE_LINE_BYTES),
-                            .next = first};
+                            .grid_bytes = round_up(grid->bytes, CACHE_LINE_BYTES)};
     if (grid->fft)
         round->fft_bytes = round_up(fft_scratch_bytes(grid->fft, round->threads), CACHE_LINE_BYTES);
     round->lane_bytes =
@@ -148,13 +145,12 @@ static void run_transform(const struct transform *transform)
     }
 }
 
-static void run_lane(void *context, int64_t lane)
+static void run_in_lane(void *context, int64_t lane, int64_t i)
 {
-    struct round *round = context;
-    struct transform transform = {.round = round,
-                                  .cells = round->scratch + lane * round->lane_bytes};
-    while ((transform.index = atomic_fetch_add(&round->next, 1)) < round->end)
-        run_transform(&transform);
+    const struct round *round = context;
+    struct transform transform = {round, round->first + i,
+                                  round->scratch + lane * round->lane_bytes};
+    run_transform(&transform);
 }
 
 static int64_t work_of(const struct round *round, int64_t transforms)
@@ -173,7 +169,8 @@ rafter_status nufft_cpu_execute(const rafter_queue *queue, const struct nufft_pa
         plan_round(parts, first, job->in.shape[0], &round);
         round.job = job;
         round.scratch = scratch + -(uintptr_t)scratch % CACHE_LINE_BYTES;
-        parallel_for(round.lanes, work_of(&round, round.end - first), run_lane, &round);
+        const int64_t count = round.end - first;
+        parallel_for_workers(round.lanes, count, work_of(&round, count), run_in_lane, &round);
     }
     return RAFTER_OK;
 }

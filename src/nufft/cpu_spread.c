@@ -24,9 +24,9 @@ struct crew {
     const struct pass *pass;
     struct visit visit;
     _Atomic bool *added; /* For each task. */
+    bool *zeroed;        /* For each worker. */
     char *patches;
     int64_t workers;
-    _Alignas(CACHE_LINE_BYTES) _Atomic int64_t next;
 };
 
 static int64_t patch_cells(const struct cpu_grid *grid)
@@ -44,6 +44,7 @@ static int64_t totals_bytes(const struct cpu_grid *grid)
     return round_up(2 * patch_cells(grid) * (int64_t)sizeof(double), CACHE_LINE_BYTES);
 }
 
+/* Of one kind of flag. There are no more workers than tasks. */
 static int64_t flags_bytes(const struct cpu_points *points)
 {
     return round_up(points->task_count * (int64_t)sizeof(_Atomic bool), CACHE_LINE_BYTES);
@@ -66,7 +67,7 @@ int64_t pass_work(const struct cpu_points *points)
 
 int64_t pass_scratch_bytes(const struct cpu_points *points, int threads)
 {
-    return flags_bytes(points) +
+    return 2 * flags_bytes(points) +
            workers_for(points, threads) * (patch_bytes(points->grid) + totals_bytes(points->grid));
 }
 
@@ -139,47 +140,46 @@ static void wait_for_turn(const struct crew *crew, int64_t task)
     }
 }
 
-static char *zeroed_patch(const struct crew *crew, int64_t worker)
+/* It is zeroed at its first use, which may never come. */
+static char *patch_of(const struct crew *crew, int64_t worker)
 {
     const struct cpu_grid *grid = crew->pass->points->grid;
     char *patch = crew->patches + worker * (patch_bytes(grid) + totals_bytes(grid));
-    return memset(patch, 0, (size_t)patch_bytes(grid));
+    if (!crew->zeroed[worker]) {
+        memset(patch, 0, (size_t)patch_bytes(grid));
+        crew->zeroed[worker] = true;
+    }
+    return patch;
 }
 
-static void spread_tasks(void *context, int64_t worker)
+static void spread_and_add(void *context, int64_t worker, int64_t i)
 {
     struct crew *crew = context;
     const struct cpu_points *points = crew->pass->points;
     const struct cpu_grid *grid = points->grid;
-    char *patch = NULL;
-    for (int64_t i = 0; (i = atomic_fetch_add(&crew->next, 1)) < points->task_count;) {
-        patch = patch ? patch : zeroed_patch(crew, worker);
-        const struct box box = tile_box(&grid->tiling, points->tasks[i].tile);
-        spread_task(crew, &points->tasks[i], &box, patch);
-        if (crew->workers > 1)
-            wait_for_turn(crew, i);
-        grid->kernels->add_patch(&grid->tiling, &box, patch, crew->pass->cells);
-        atomic_store_explicit(&crew->added[i], true, memory_order_release);
-    }
+    char *patch = patch_of(crew, worker);
+    const struct box box = tile_box(&grid->tiling, points->tasks[i].tile);
+    spread_task(crew, &points->tasks[i], &box, patch);
+    if (crew->workers > 1)
+        wait_for_turn(crew, i);
+    grid->kernels->add_patch(&grid->tiling, &box, patch, crew->pass->cells);
+    atomic_store_explicit(&crew->added[i], true, memory_order_release);
 }
 
-static void interpolate_tasks(void *context, int64_t worker)
+static void read_and_interpolate(void *context, int64_t worker, int64_t i)
 {
-    struct crew *crew = context;
+    const struct crew *crew = context;
     const struct cpu_points *points = crew->pass->points;
     const struct cpu_grid *grid = points->grid;
-    char *patch = NULL;
-    for (int64_t i = 0; (i = atomic_fetch_add(&crew->next, 1)) < points->task_count;) {
-        patch = patch ? patch : zeroed_patch(crew, worker);
-        const struct task *task = &points->tasks[i];
-        const struct box box = tile_box(&grid->tiling, task->tile);
-        grid->kernels->read_patch(&grid->tiling, &box, crew->pass->cells, patch);
-        grid->kernels->widths[grid->tiling.width].interpolate(
-            &crew->visit, records_of(points, task), task->count, patch);
-    }
+    char *patch = patch_of(crew, worker);
+    const struct task *task = &points->tasks[i];
+    const struct box box = tile_box(&grid->tiling, task->tile);
+    grid->kernels->read_patch(&grid->tiling, &box, crew->pass->cells, patch);
+    grid->kernels->widths[grid->tiling.width].interpolate(&crew->visit, records_of(points, task),
+                                                          task->count, patch);
 }
 
-static void run_pass(const struct pass *pass, void (*work)(void *, int64_t))
+static void run_pass(const struct pass *pass, void (*task)(void *, int64_t, int64_t))
 {
     const struct cpu_points *points = pass->points;
     const int sign = pass->conjugate ? -1 : 1;
@@ -188,18 +188,19 @@ static void run_pass(const struct pass *pass, void (*work)(void *, int64_t))
                                   pass->values.stride, points->record_bytes,
                                   points->weighted ? sign : 0},
                         .added = (_Atomic bool *)pass->scratch,
-                        .patches = pass->scratch + flags_bytes(points),
+                        .zeroed = (bool *)(pass->scratch + flags_bytes(points)),
+                        .patches = pass->scratch + 2 * flags_bytes(points),
                         .workers = workers_for(points, pass->threads)};
-    memset(pass->scratch, 0, (size_t)flags_bytes(points));
-    parallel_for(crew.workers, pass_work(points), work, &crew);
+    memset(pass->scratch, 0, 2 * (size_t)flags_bytes(points));
+    parallel_for_workers(crew.workers, points->task_count, pass_work(points), task, &crew);
 }
 
 void pass_spread(const struct pass *pass)
 {
-    run_pass(pass, spread_tasks);
+    run_pass(pass, spread_and_add);
 }
 
 void pass_interpolate(const struct pass *pass)
 {
-    run_pass(pass, interpolate_tasks);
+    run_pass(pass, read_and_interpolate);
 }

@@ -3,10 +3,10 @@
 #include "nufft/fft_pass.h"
 
 #include "core/arith.h"
-#include "core/element.h"
+#include "core/simd.h"
 #include "core/threads.h"
 
-#include <stdatomic.h>
+#include <string.h>
 
 enum {
     /* Neighbouring tiles share cache lines and pages, so a thread takes several at a time. */
@@ -21,7 +21,6 @@ struct job {
     const char *from;
     char *to, *scratch;
     int sign;
-    _Atomic int64_t next;
 };
 
 /* Neighbouring lines of one plane. */
@@ -40,10 +39,15 @@ static int64_t tile_count(const struct fft_engine *engine, const struct fft_pass
     return tiles_in_plane(engine, pass) * (pass->planes.head + pass->planes.tail);
 }
 
+static int64_t task_count(const struct fft_engine *engine, const struct fft_pass *pass)
+{
+    return ceil_div(tile_count(engine, pass), TILES_AT_A_TIME);
+}
+
 static int64_t worker_count(const struct fft_engine *engine, const struct fft_pass *pass,
                             int threads)
 {
-    return min64(threads, ceil_div(tile_count(engine, pass), TILES_AT_A_TIME));
+    return min64(threads, task_count(engine, pass));
 }
 
 int64_t fft_pass_scratch_bytes(const struct fft_engine *engine, const struct fft_pass *pass,
@@ -196,14 +200,14 @@ static void transform_bundle(const struct job *job, struct bundle bundle, char *
               bundle.count);
 }
 
-static void work(void *context, int64_t worker)
+static void run_task(void *context, int64_t worker, int64_t task)
 {
-    struct job *job = context;
+    const struct job *job = context;
     char *tile = job->scratch + worker * 2 * job->pass->transform->tile_bytes;
     const int64_t tiles = tile_count(job->engine, job->pass);
-    for (int64_t first = 0; (first = atomic_fetch_add(&job->next, TILES_AT_A_TIME)) < tiles;)
-        for (int64_t i = first; i < min64(first + TILES_AT_A_TIME, tiles); i++)
-            transform_bundle(job, bundle_of(job, i), tile);
+    const int64_t first = task * TILES_AT_A_TIME;
+    for (int64_t i = first; i < min64(first + TILES_AT_A_TIME, tiles); i++)
+        transform_bundle(job, bundle_of(job, i), tile);
 }
 
 void fft_pass_run(const struct fft_engine *engine, const struct fft_pass *pass, int threads,
@@ -212,6 +216,7 @@ void fft_pass_run(const struct fft_engine *engine, const struct fft_pass *pass, 
     struct job job = {.engine = engine, .pass = pass, .from = from, .sign = sign};
     job.to = to;
     job.scratch = scratch;
-    parallel_for(worker_count(engine, pass, threads),
-                 2 * tile_count(engine, pass) * pass->transform->tile_bytes, work, &job);
+    parallel_for_workers(worker_count(engine, pass, threads), task_count(engine, pass),
+                         2 * tile_count(engine, pass) * pass->transform->tile_bytes, run_task,
+                         &job);
 }

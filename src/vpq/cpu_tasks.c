@@ -3,7 +3,6 @@
 #include "core/alloc.h"
 #include "core/threads.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 /* One thread does this many multiply-adds in about the time that it takes to wake another. */
@@ -20,16 +19,13 @@ struct crew {
     const struct vpq_tasks *tasks;
     char *memory;
     int64_t bytes_each;
-    _Atomic int64_t next;
 };
 
-static void work(void *context, int64_t thread)
+static void run_task(void *context, int64_t worker, int64_t task)
 {
-    struct crew *crew = context;
-    const struct vpq_tasks *tasks = crew->tasks;
-    char *memory = crew->memory + thread * crew->bytes_each;
-    for (int64_t task = 0; (task = atomic_fetch_add(&crew->next, 1)) < tasks->count;)
-        tasks->run(tasks->context, &(struct arena){memory, 0}, task);
+    const struct crew *crew = context;
+    struct arena arena = {crew->memory + worker * crew->bytes_each, 0};
+    crew->tasks->run(crew->tasks->context, &arena, task);
 }
 
 rafter_status vpq_run_tasks(const struct vpq_tasks *tasks)
@@ -40,10 +36,10 @@ rafter_status vpq_run_tasks(const struct vpq_tasks *tasks)
         max64(1, min64(tasks->count, (int64_t)(tasks->work / (double)WORK_PER_THREAD)));
     if (threads > 1)
         threads = min64(threads, thread_count());
-    struct crew crew = {tasks, host_alloc((size_t)threads, (size_t)arena.used), arena.used, 0};
+    struct crew crew = {tasks, host_alloc((size_t)threads, (size_t)arena.used), arena.used};
     if (!crew.memory)
         return RAFTER_ERROR_MEMORY;
-    parallel_for(threads, INT64_MAX, work, &crew);
+    parallel_for_workers(threads, tasks->count, INT64_MAX, run_task, &crew);
     free(crew.memory);
     return RAFTER_OK;
 }

@@ -3,6 +3,7 @@
 #include "core/threads.h"
 
 #include <errno.h>
+#include <fenv.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -73,29 +74,80 @@ TEST(a_forked_child_gets_threads_of_its_own)
     assert_int_equal(status, 0);
 }
 
-struct masks {
+/* What each thread of one loop finds. */
+struct survey {
     pthread_barrier_t barrier;
     sigset_t blocked[THREADS];
+    cpu_set_t processors[THREADS];
+    int rounding[THREADS];
+    int64_t worker[THREADS];
 };
 
-static void note_mask(void *context, int64_t i)
+static void note_state(void *context, int64_t worker, int64_t i)
 {
-    struct masks *masks = context;
-    pthread_sigmask(SIG_BLOCK, NULL, &masks->blocked[i]);
-    pthread_barrier_wait(&masks->barrier);
+    struct survey *survey = context;
+    pthread_sigmask(SIG_BLOCK, NULL, &survey->blocked[i]);
+    sched_getaffinity(0, sizeof(cpu_set_t), &survey->processors[i]);
+    survey->rounding[i] = fegetround();
+    survey->worker[i] = worker;
+    pthread_barrier_wait(&survey->barrier);
+}
+
+static void survey_threads(struct survey *survey, int workers)
+{
+    pthread_barrier_init(&survey->barrier, NULL, (unsigned)workers);
+    parallel_for_workers(workers, workers, LARGE_BYTES, note_state, survey);
+    pthread_barrier_destroy(&survey->barrier);
+}
+
+TEST(tasks_that_run_at_once_have_different_workers)
+{
+    for (int workers = THREADS; workers > 0; workers--) {
+        struct survey survey;
+        survey_threads(&survey, workers);
+        int seen = 0;
+        for (int i = 0; i < workers; i++)
+            seen |= 1 << survey.worker[i];
+        assert_int_equal(seen, (1 << workers) - 1);
+    }
+}
+
+TEST(workers_round_as_each_caller_does)
+{
+    static const int modes[] = {FE_UPWARD, FE_TOWARDZERO, FE_TONEAREST};
+    for (int mode = 0; mode < COUNT_OF(modes); mode++) {
+        struct survey survey;
+        assert_int_equal(fesetround(modes[mode]), 0);
+        survey_threads(&survey, THREADS);
+        for (int i = 0; i < THREADS; i++)
+            assert_int_equal(survey.rounding[i], modes[mode]);
+    }
+}
+
+TEST(workers_run_where_each_caller_may)
+{
+    cpu_set_t masks[2];
+    CPU_ZERO(&masks[0]);
+    CPU_SET((size_t)sched_getcpu(), &masks[0]);
+    assert_int_equal(sched_getaffinity(0, sizeof masks[1], &masks[1]), 0);
+    for (int mask = 0; mask < COUNT_OF(masks); mask++) {
+        struct survey survey;
+        assert_int_equal(sched_setaffinity(0, sizeof masks[mask], &masks[mask]), 0);
+        survey_threads(&survey, THREADS);
+        for (int i = 0; i < THREADS; i++)
+            assert_true(CPU_EQUAL(&survey.processors[i], &masks[mask]));
+    }
 }
 
 TEST(workers_take_no_signal_but_that_of_their_own_fault)
 {
-    struct masks masks;
-    pthread_barrier_init(&masks.barrier, NULL, THREADS);
-    parallel_for(THREADS, LARGE_BYTES, note_mask, &masks);
-    pthread_barrier_destroy(&masks.barrier);
+    struct survey survey;
+    survey_threads(&survey, THREADS);
     int workers = 0;
     for (int i = 0; i < THREADS; i++) {
-        workers += sigismember(&masks.blocked[i], SIGINT);
-        assert_false(sigismember(&masks.blocked[i], SIGSEGV));
-        assert_false(sigismember(&masks.blocked[i], SIGBUS));
+        workers += sigismember(&survey.blocked[i], SIGINT);
+        assert_false(sigismember(&survey.blocked[i], SIGSEGV));
+        assert_false(sigismember(&survey.blocked[i], SIGBUS));
     }
     assert_int_equal(workers, THREADS - 1);
 }
@@ -176,6 +228,9 @@ int main(void)
         cmocka_unit_test_setup(no_worker_starts_until_forks_can_be_watched, ask_for_four_threads),
         cmocka_unit_test_setup(each_task_runs_once_with_several_callers, ask_for_four_threads),
         cmocka_unit_test_setup(a_forked_child_gets_threads_of_its_own, ask_for_four_threads),
+        cmocka_unit_test_setup(tasks_that_run_at_once_have_different_workers, ask_for_four_threads),
+        cmocka_unit_test_setup(workers_round_as_each_caller_does, ask_for_four_threads),
+        cmocka_unit_test_setup(workers_run_where_each_caller_may, ask_for_four_threads),
         cmocka_unit_test_setup(workers_take_no_signal_but_that_of_their_own_fault,
                                ask_for_four_threads),
         cmocka_unit_test_setup(a_small_loop_stays_on_its_thread, ask_for_four_threads),
