@@ -132,15 +132,6 @@ SWEEP(the_defaults_are_those_of_the_header)
 }
 
 /* Frees the second. */
-static void check_same_quantiser(const char *what, const struct quantiser *q,
-                                 struct quantiser other)
-{
-    const int64_t books = q->spec.shared ? 1 : q->spec.pq_dim;
-    check_same_rows(what, other.centers, q->centers, q->spec.centers, q->spec.dim * 4);
-    check_same_rows(what, other.codebooks, q->codebooks, books * q->codewords, q->pq_len * 4);
-    quantiser_free(&other);
-}
-
 SWEEP(the_same_seed_gives_the_same_bytes_and_another_does_not)
 {
     const int64_t rows = gpu_or_cpu(20000, 700);

@@ -210,3 +210,11 @@ struct vpq_case random_vpq_case(void)
     spec.own_scratch = random_below(2);
     return spec;
 }
+
+void check_same_quantiser(const char *what, const struct quantiser *q, struct quantiser other)
+{
+    const int64_t books = q->spec.shared ? 1 : q->spec.pq_dim;
+    check_same_rows(what, other.centers, q->centers, q->spec.centers, q->spec.dim * 4);
+    check_same_rows(what, other.codebooks, q->codebooks, books * q->codewords, q->pq_len * 4);
+    quantiser_free(&other);
+}

@@ -46,4 +46,7 @@ void check_decode(struct vpq_case spec);
 /* Any shape, type, layout and place, of modest size. */
 struct vpq_case random_vpq_case(void);
 
+/* Frees the other. */
+void check_same_quantiser(const char *what, const struct quantiser *q, struct quantiser other);
+
 #endif
