@@ -26,15 +26,16 @@ TABLES, DIM, PQ_DIM, CENTERS = 4, 128, 32, 1024
 SAMPLE_ROWS, SEARCH_CENTERS, QUERIES = 10_000, 64, 1000
 
 
-def index_job(adding: bool, scale: float) -> Works:
-    rows, count = round(80_000 * scale), round(52_000 * scale)
-    tables = [torch.ones(rows, DIM) for _ in range(TABLES)]
+def index_job(adding: bool, table_count: int, scale: float) -> Works:
+    rows, count = (round(in_all * scale / table_count) for in_all in (320_000, 208_000))
+    tables = [torch.ones(rows, DIM) for _ in range(table_count)]
     indices = [torch.randint(rows, (count,)) for _ in tables]
     picked = [torch.ones(count, DIM) for _ in tables]
     groups = list(zip(tables, indices, picked, strict=True))
     if adding:
+        heights = [rows] * table_count
         return {
-            "rafter": lambda: rafter.group_index_add(picked, indices, [rows] * TABLES, out=tables),
+            "rafter": lambda: rafter.group_index_add(picked, indices, heights, out=tables),
             "pytorch": lambda: [t.zero_().index_add_(0, i, p) for t, i, p in groups],
         }
     return {
@@ -87,8 +88,9 @@ def nufft_job(nufft_type: int, scale: float) -> Works:
 
 
 JOBS: dict[str, Callable[[float], Works]] = {
-    "index select": partial(index_job, False),
-    "index add": partial(index_job, True),
+    "index select": partial(index_job, False, TABLES),
+    "one table's select": partial(index_job, False, 1),
+    "index add": partial(index_job, True, TABLES),
     "addmm float32": partial(addmm_job, torch.float32),
     "addmm bfloat16": partial(addmm_job, torch.bfloat16),
     "vpq train": train_job,
