@@ -61,16 +61,26 @@ static void meet_on_all_threads(void)
     pthread_barrier_destroy(&barrier);
 }
 
-TEST(a_forked_child_gets_threads_of_its_own)
+static void *meet_in_a_child(void *status)
 {
-    meet_on_all_threads();
     const pid_t child = fork();
     if (child == 0) {
         meet_on_all_threads();
         _exit(0);
     }
+    if (child > 0)
+        waitpid(child, status, 0);
+    return NULL;
+}
+
+/* The newest thread forks. Under qemu 7.2, the child of any other aborts as it starts a thread. */
+TEST(a_forked_child_gets_threads_of_its_own)
+{
+    meet_on_all_threads();
     int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
+    pthread_t newest;
+    assert_int_equal(pthread_create(&newest, NULL, meet_in_a_child, &status), 0);
+    pthread_join(newest, NULL);
     assert_int_equal(status, 0);
 }
 
