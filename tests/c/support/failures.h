@@ -20,7 +20,7 @@
 /* Runs on the CPU and the stand-in; or with RAFTER_TEST_GPU set, on a real GPU. */
 int run_with_failures(const struct CMUnitTest *tests, int count);
 
-/* Keeps a test whose steps are the same on every path to the CPU's fastest, and the GPU's portable. */
+/* Keeps a test that is the same on every path to the CPU's fastest, and the GPU's portable. */
 void skip_twin_paths(void);
 
 void begin_failures(void);
