@@ -61,7 +61,8 @@ seed_flags() {
         'build a.csv -o=x.vpq --shared-codebook --metric cosine --device cpu --pq-bits 5' \
         'search x.vpq a.csv -k 2 --probes=1 --truth ids.txt -o y.ivecs' \
         'search x.vpq b.csv --refine a.csv b.csv -o y.csv' 'decode x.vpq -o y.npy' 'info x.vpq' \
-        'export x.vpq --faiss y' 'info --help' 'a --json --bx 8,16 -k -3 b -o c --probes=5 -h' \
+        'export x.vpq --faiss y' 'info --help' 'info note:\x20x' \
+        'a --json --bx 8,16 -k -3 b -o c --probes=5 -h' \
         '-k 1024 --bx=1' '-k=1025' '-k -4' '--probes 0' '--bx 1,0' '--probes 9223372036854775808'; do
         seed "${words// /\\n}"
     done

@@ -36,7 +36,7 @@ void complain(const char *format, ...)
     va_start(values, format);
     EXPECT(vsnprintf(text, sizeof text, format, values) > 0);
     va_end(values);
-    complaints += strncmp(text, "note: ", 6) != 0;
+    complaints += strncmp(format, "note: ", 6) != 0;
 }
 
 /* Returns MAX_WORDS if there may be more. */
