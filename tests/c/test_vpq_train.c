@@ -131,7 +131,6 @@ SWEEP(the_defaults_are_those_of_the_header)
     free(values);
 }
 
-/* Frees the second. */
 SWEEP(the_same_seed_gives_the_same_bytes_and_another_does_not)
 {
     const int64_t rows = gpu_or_cpu(20000, 700);
