@@ -1,9 +1,8 @@
 #include "core/affinity.h"
 
-#include <dlfcn.h>
-#include <stdbool.h>
+#include "core/symbol.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 struct openmp {
     int (*place_count)(void);
@@ -11,21 +10,14 @@ struct openmp {
     void (*place_processors)(int place, int *processors);
 };
 
-static bool bind(const char *symbol, void *function)
-{
-    void *address = dlsym(RTLD_DEFAULT, symbol);
-    memcpy(function, (const void *)&address, sizeof address);
-    return address != NULL;
-}
-
 /* The program's own OpenMP, if it has one and was told to bind threads. */
 static bool find_binding_openmp(struct openmp *openmp)
 {
     return (getenv("OMP_PROC_BIND") || getenv("OMP_PLACES") || getenv("GOMP_CPU_AFFINITY") ||
             getenv("KMP_AFFINITY")) &&
-           bind("omp_get_num_places", (void *)&openmp->place_count) &&
-           bind("omp_get_place_num_procs", (void *)&openmp->place_size) &&
-           bind("omp_get_place_proc_ids", (void *)&openmp->place_processors);
+           bind_symbol(RTLD_DEFAULT, "omp_get_num_places", (void *)&openmp->place_count) &&
+           bind_symbol(RTLD_DEFAULT, "omp_get_place_num_procs", (void *)&openmp->place_size) &&
+           bind_symbol(RTLD_DEFAULT, "omp_get_place_proc_ids", (void *)&openmp->place_processors);
 }
 
 static void add_place(const struct openmp *openmp, int place, cpu_set_t *mask)

@@ -2,12 +2,12 @@
 
 #include "core/arith.h"
 #include "core/error.h"
+#include "core/symbol.h"
 #include "gpu/gpu.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 /* The kernels are built by CUDA 13, which came with driver 580. */
 enum { NEEDED_CUDA_VERSION = 13000 };
@@ -52,11 +52,9 @@ rafter_status driver_check(int result, const char *function)
 
 static rafter_status find_function(void *library, const char *symbol, void *pointer)
 {
-    void *address = dlsym(library, symbol);
-    if (!address)
+    if (!bind_symbol(library, symbol, pointer))
         return FAIL(RAFTER_ERROR_UNAVAILABLE,
                     "the NVIDIA driver lacks %s: install driver 580 or later", symbol);
-    memcpy(pointer, &address, sizeof address);
     return RAFTER_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "core/arith.h"
 #include "core/error.h"
+#include "core/symbol.h"
 #include "gpu/gpu.h"
 
 #include <dlfcn.h>
@@ -10,7 +11,6 @@
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct cufft cufft;
 
@@ -70,11 +70,9 @@ static void *open_library(void)
 
 static rafter_status find_function(void *library, const char *symbol, void *pointer)
 {
-    void *address = dlsym(library, symbol);
-    if (!address)
+    if (!bind_symbol(library, symbol, pointer))
         return FAIL(RAFTER_ERROR_UNAVAILABLE, "cuFFT lacks %s: install that of CUDA 12 or 13",
                     symbol);
-    memcpy(pointer, (const void *)&address, sizeof address);
     return RAFTER_OK;
 }
 

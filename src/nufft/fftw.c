@@ -5,13 +5,13 @@
 
 #include "core/alloc.h"
 #include "core/error.h"
+#include "core/symbol.h"
 
 #include <dlfcn.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 /* Indexed by whether the precision is single. */
 static struct library {
@@ -26,9 +26,7 @@ static bool bind(void *handle, const struct library *library, const char *name, 
 {
     char symbol[64];
     snprintf(symbol, sizeof symbol, "%s_%s", library->prefix, name);
-    void *address = dlsym(handle, symbol);
-    memcpy(function, (const void *)&address, sizeof address);
-    return address != NULL;
+    return bind_symbol(handle, symbol, function);
 }
 
 /* It is never closed, since the planner keeps pointers to its lock. */
