@@ -6,7 +6,7 @@
 #include "core/cache.h"
 
 enum {
-    /* Cache lines between a prefetch and its use: enough to cover a miss in the TLB too. */
+    /* Cache lines between a prefetch and its use. */
     LINES_AHEAD = 96,
     /* Further into a row, the processor prefetches by itself. */
     MAX_PREFETCH_BYTES = 512,

@@ -8,9 +8,9 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-/* In a larger table most rows need a long walk of the page tables. Writing past the caches then
- * takes up to twice as long as ordinary stores. */
-enum { MAX_BYPASS_TABLE_BYTES = 128 << 20 };
+/* In a large table most rows need a walk of the page tables. Asking for the first lines of this
+ * many rows at once overlaps their walks. */
+enum { ROWS_PER_BURST = 32 };
 
 struct select {
     const struct index_problem *problem;
@@ -42,6 +42,13 @@ static inline void copy_run(char *to, const char *from, int64_t bytes)
     }
 }
 
+INLINE void prefetch_row(const struct index_group *group, int64_t i, int64_t bytes)
+{
+    const int64_t index = index_at(&group->indices, i);
+    if (in_table(&group->indices, index))
+        prefetch_to_l2(group->from + index * group->from_stride, bytes);
+}
+
 static int64_t count_parts(const struct index_group *group)
 {
     return min64(group->indices.count,
@@ -54,14 +61,16 @@ static void select_part(void *context, int64_t g, int64_t part, int64_t parts)
     const struct index_group group = select->problem->groups[g];
     const int64_t rows = ceil_div(group.indices.count, parts);
     const int64_t end = min64((part + 1) * rows, group.indices.count);
-    const bool bypass = select->large && suits_bypass(&group) &&
-                        group.indices.rows <= MAX_BYPASS_TABLE_BYTES / group.row_bytes;
+    const bool bypass = select->large && suits_bypass(&group);
     const struct lookahead look = lookahead_for(group.run_bytes);
     struct row_cursor cursor = {0};
+    int64_t asked = part * rows;
     for (int64_t i = part * rows; i < end; i++) {
-        const int64_t ahead = index_at(&group.indices, min64(i + look.rows, end - 1));
-        if (in_table(&group.indices, ahead))
-            prefetch_to_l2(group.from + ahead * group.from_stride, look.bytes);
+        const int64_t ahead = min64(i + look.rows, end - 1);
+        if (asked <= ahead)
+            while (asked < min64(ahead + ROWS_PER_BURST, end))
+                prefetch_row(&group, asked++, 1);
+        prefetch_row(&group, ahead, look.bytes);
         const int64_t index = index_at(&group.indices, i);
         char *to = group.to + i * group.to_stride;
         if (in_table(&group.indices, index) && bypass) {
