@@ -11,4 +11,5 @@ def require(module: str, user: str, distribution: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         advice = f"{user} cannot import {module} ({error}): pip install '{distribution}'"
-        raise ImportError(advice, name=module) from error
+        kind = ModuleNotFoundError if isinstance(error, ModuleNotFoundError) else ImportError
+        raise kind(advice, name=module) from error

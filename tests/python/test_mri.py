@@ -290,4 +290,6 @@ def test_a_refused_call_changes_nothing(random):
 
 def test_without_mri_nufft_the_import_says_what_to_install(run):
     program = "import sys; sys.modules['mrinufft'] = None; import rafter.mri"
-    assert "pip install 'mri-nufft'" in run(sys.executable, "-c", program, status=1).stderr
+    last = run(sys.executable, "-c", program, status=1).stderr.splitlines()[-1]
+    assert last.startswith("ModuleNotFoundError")
+    assert last.endswith("pip install 'mri-nufft'")
