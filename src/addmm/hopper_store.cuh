@@ -1,8 +1,8 @@
 /* How finished patches leave a Hopper warpgroup.
  *
  * 16-bit values pass through the spare shared memory, as a ring of buffers for each warpgroup. The
- * warpgroup's assistant hands each buffer to the copy engine, and frees it. So the warps wait
- * neither for each other nor for the fence that the engine needs. */
+ * warpgroup's assistant hands each buffer to the copy engine, and frees it. So the warps need not
+ * wait for each other. */
 #ifndef RAFTER_ADDMM_HOPPER_STORE_CUH
 #define RAFTER_ADDMM_HOPPER_STORE_CUH
 
@@ -76,7 +76,6 @@ struct buffer_ring {
     __device__ void store(const tensor_map &map, origin first, unsigned patches,
                           uint32_t end_row) const
     {
-        engine_fence();
 #pragma unroll
         for (unsigned p = 0; p < BUFFER_PATCHES; p++) {
             const origin at = patch_origin<Shape>(first, p);
@@ -153,6 +152,7 @@ struct patch_writer {
 
     __device__ void hand_over()
     {
+        engine_fence();
         barrier_arrive(buffers.full());
         buffers.advance();
     }

@@ -91,8 +91,8 @@ __device__ inline void barrier_wait(uint32_t barrier, unsigned parity)
                  : "memory");
 }
 
-/* Orders the loads and stores of shared memory that this thread has made, or has waited for, before
- * later copies by the engine. */
+/* Orders the loads and stores of shared memory that this thread has made before later copies by
+ * the engine. Each thread needs its own, ahead of the barrier that lets the copy start. */
 __device__ inline void engine_fence()
 {
     asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
