@@ -33,9 +33,12 @@ __device__ inline void repack(const repack_params &params)
     const uint32_t block = blockIdx.x - (second ? params.jobs[0].blocks : 0);
     const uint64_t quad = (uint64_t(block) * REPACK_THREADS + threadIdx.x) / REPACK_QUAD;
     const uint64_t stack = quad >> job.group_bits;
-    const uint64_t line =
-        (stack / job.quads << job.group_bits) + (quad - (stack << job.group_bits));
-    const uint32_t piece = uint32_t(stack % job.quads) * REPACK_QUAD + threadIdx.x % REPACK_QUAD;
+    uint64_t group = stack / job.quads;
+    /* Or the compiler would divide again, for the remainder. */
+    asm("" : "+l"(group));
+    const uint64_t line = (group << job.group_bits) + (quad - (stack << job.group_bits));
+    const uint32_t piece =
+        uint32_t(stack - group * job.quads) * REPACK_QUAD + threadIdx.x % REPACK_QUAD;
     const uint32_t first = piece * ITEMS;
     if (line >= job.to.count || int64_t(piece) * 16 >= job.to.pitch)
         return;
@@ -46,10 +49,12 @@ __device__ inline void repack(const repack_params &params)
     const bool inside = from - shift >= job.low && from - shift + 32 <= job.high;
     wait_for_previous_kernel();
     let_next_kernel_start();
-    *reinterpret_cast<uint4 *>(job.to.data + line * job.to.pitch + uint64_t(piece) * 16) =
-        job.from.col_stride == sizeof(T) && inside && count > 0
-            ? load_shifted(from - shift, shift, count * sizeof(T))
-            : bit_cast<uint4>(gather<T, ITEMS>(from, job.from.col_stride, count));
+    uint4 word = {};
+    if (count > 0)
+        word = job.from.col_stride == sizeof(T) && inside
+                   ? load_shifted(from - shift, shift, count * sizeof(T))
+                   : bit_cast<uint4>(gather<T, ITEMS>(from, job.from.col_stride, count));
+    *reinterpret_cast<uint4 *>(job.to.data + line * job.to.pitch + uint64_t(piece) * 16) = word;
 }
 
 #define DEFINE_KERNEL(bytes, T)                                                                    \
