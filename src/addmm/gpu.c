@@ -33,8 +33,9 @@ struct plan addmm_plan(const struct addmm_problem *problem, struct choice choice
     struct plan plan = {.choice = choice, .counts = addmm_count_jobs(problem, choice)};
     if (problem->k == 0)
         return plan;
-    plan.x = source_of_x(problem);
-    plan.w = source_of_w(problem);
+    const int alignment = choice.tile == TILE_SHALLOW ? SHALLOW_ALIGNMENT : LINE_ALIGNMENT;
+    plan.x = source_of_x(problem, alignment);
+    plan.w = source_of_w(problem, alignment);
     if (plan.counts.splits > 1 ||
         (addmm_tiles[choice.tile].engine == ENGINE_HOPPER && is_misaligned(problem)))
         plan.partial_bytes =

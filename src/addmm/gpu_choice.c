@@ -13,6 +13,7 @@
 const struct tile addmm_tiles[TILE_COUNT] = {
     [TILE_PORTABLE] = {ENGINE_PORTABLE, STAGED_TILE, STAGED_TILE, false, STEP_BYTES},
     [TILE_FLOAT32] = {ENGINE_FLOAT32, STAGED_TILE, STAGED_TILE, false, STEP_BYTES},
+    [TILE_SHALLOW] = {ENGINE_SHALLOW, STAGED_TILE, STAGED_TILE, false, SHALLOW_K * 2},
     [0] = HOPPER_TILES(HOPPER_TILE)};
 
 /* A step of k if its operands are there, and a plain epilogue. An activation adds as much again,
@@ -51,6 +52,9 @@ static const double EMPTY_WAVE_GAIN = 0.16;
 /* Past these, splitting k gains too little to be worth an estimate. */
 enum { MOST_SPLIT_WAVES = 3, FEWEST_SPLIT_STEPS = 4 };
 
+/* shallow.cu is faster below this, level here, and slower on outputs that are far wider. */
+enum { SHALLOW_MOST_COLS = 3 * STAGED_TILE };
+
 /* What the estimates share. */
 struct survey {
     const struct gpu *gpu;
@@ -72,8 +76,8 @@ static double straddling(const struct source *source)
 static struct survey survey_of(const struct gpu *gpu, const struct addmm_problem *problem)
 {
     const struct epilogue *spec = &problem->epilogue;
-    const struct source x = source_of_x(problem);
-    const struct source w = source_of_w(problem);
+    const struct source x = source_of_x(problem, LINE_ALIGNMENT);
+    const struct source w = source_of_w(problem, LINE_ALIGNMENT);
     const int element = (int)rafter_dtype_size(problem->dtype);
     struct lines lines;
     const double outputs = (double)problem->m * (double)problem->n;
@@ -105,9 +109,40 @@ static int part_area(const struct tile *tile)
     return tile->rows * tile->cols / (tile->turns ? 1 : 2);
 }
 
+static bool has_whole_runs(struct matrix matrix, int element_bytes)
+{
+    return !matrix.data ||
+           (matrix.col_stride == element_bytes &&
+            ((uintptr_t)matrix.data | (uint64_t)matrix.row_stride) % RUN_BYTES == 0);
+}
+
+static bool fits_shallow(const struct addmm_problem *problem)
+{
+    const struct epilogue *spec = &problem->epilogue;
+    const int element = (int)rafter_dtype_size(problem->dtype);
+    return element == 2 && problem->k <= SHALLOW_K && problem->n * element % RUN_BYTES == 0 &&
+           has_whole_runs(spec->out, element) && has_whole_runs(spec->preact, element) &&
+           has_whole_runs(spec->bias, element);
+}
+
+static bool repacks(const struct addmm_problem *problem, int alignment)
+{
+    return source_of_x(problem, alignment).scratch_bytes > 0 ||
+           source_of_w(problem, alignment).scratch_bytes > 0;
+}
+
+/* Its epilogue is the slower, so it must spare a copy, and the output must be narrow. */
+static bool shallow_wins(const struct addmm_problem *problem)
+{
+    return fits_shallow(problem) && problem->n <= SHALLOW_MOST_COLS &&
+           repacks(problem, LINE_ALIGNMENT) && !repacks(problem, SHALLOW_ALIGNMENT);
+}
+
 static bool fits(const struct survey *survey, struct choice choice)
 {
     const struct tile *tile = &addmm_tiles[choice.tile];
+    if (tile->engine == ENGINE_SHALLOW)
+        return fits_shallow(survey->problem) && choice.pairing == UNPAIRED;
     if (tile->engine != survey->engine)
         return false;
     if (tile->engine != ENGINE_HOPPER)
@@ -233,9 +268,11 @@ static void consider_splits(const struct survey *survey, struct choice choice, s
 
 struct choice addmm_choose(const struct gpu *gpu, const struct addmm_problem *problem)
 {
+    if (shallow_wins(problem))
+        return (struct choice){TILE_SHALLOW, UNPAIRED, 1};
     const struct survey survey = survey_of(gpu, problem);
     struct best best = {.time = INFINITY};
-    for (enum tile_id tile = 0; tile < TILE_COUNT; tile++)
+    for (enum tile_id tile = 0; tile < TILE_SHALLOW; tile++)
         for (enum pairing pairing = UNPAIRED; pairing <= SHARING_W; pairing++) {
             const struct choice choice = {tile, pairing, 1};
             if (fits(&survey, choice))

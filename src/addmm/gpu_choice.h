@@ -6,7 +6,7 @@
 #include "addmm/records.h"
 #include "gpu/gpu.h"
 
-enum engine { ENGINE_HOPPER, ENGINE_PORTABLE, ENGINE_FLOAT32 };
+enum engine { ENGINE_HOPPER, ENGINE_PORTABLE, ENGINE_FLOAT32, ENGINE_SHALLOW };
 
 struct tile {
     enum engine engine;
@@ -17,7 +17,7 @@ struct tile {
 
 /* The Hopper tiles come first, in the order of HOPPER_TILES. */
 #define TILE_NAME(rows, cols, turns) TILE_##rows##X##cols,
-enum tile_id { HOPPER_TILES(TILE_NAME) TILE_PORTABLE, TILE_FLOAT32, TILE_COUNT };
+enum tile_id { HOPPER_TILES(TILE_NAME) TILE_PORTABLE, TILE_FLOAT32, TILE_SHALLOW, TILE_COUNT };
 #undef TILE_NAME
 
 extern const struct tile addmm_tiles[TILE_COUNT];

@@ -12,21 +12,21 @@ static struct gpu_kernel kernels[] = {GPU_KERNEL(addmm_repack_kernels, "addmm_re
                                       GPU_KERNEL(addmm_repack_kernels, "addmm_repack_4")};
 
 static bool rows_as_lines(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
-                          struct lines *lines)
+                          int alignment, struct lines *lines)
 {
     const int64_t row_bytes = cols * element_bytes;
     const int64_t pitch = rows == 1 ? round_up(row_bytes, LINE_ALIGNMENT) : matrix.row_stride;
     *lines = (struct lines){matrix.data, pitch, (uint32_t)rows, (uint32_t)cols};
     return (cols == 1 || matrix.col_stride == element_bytes) && pitch >= row_bytes &&
-           pitch <= MAX_LINE_PITCH && pitch % LINE_ALIGNMENT == 0 &&
-           (uintptr_t)matrix.data % LINE_ALIGNMENT == 0;
+           pitch <= MAX_LINE_PITCH && pitch % alignment == 0 &&
+           (uintptr_t)matrix.data % (unsigned)alignment == 0;
 }
 
 bool is_mappable(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,
                  struct lines *lines)
 {
     return matrix.data && element_bytes == MAPPED_ELEMENT_BYTES &&
-           rows_as_lines(matrix, rows, cols, element_bytes, lines);
+           rows_as_lines(matrix, rows, cols, element_bytes, LINE_ALIGNMENT, lines);
 }
 
 enum bias_route route_bias(struct matrix bias, int64_t rows, int64_t cols, int element_bytes,
@@ -60,17 +60,17 @@ static bool is_worth_aligning(const struct lines *lines, int element_bytes, int6
 
 /* given has extent rows of k elements. */
 static struct source source_of(const struct addmm_problem *problem, struct matrix given,
-                               int64_t extent, int64_t other_extent)
+                               int64_t extent, int64_t other_extent, int alignment)
 {
     const int element = (int)rafter_dtype_size(problem->dtype);
     const int64_t k = problem->k;
     /* The tensor cores transpose 16-bit values only. */
     const bool may_cross = element == 2 || !problem->allow_tf32;
     struct lines lines;
-    if (rows_as_lines(given, extent, k, element, &lines) &&
+    if (rows_as_lines(given, extent, k, element, alignment, &lines) &&
         !is_worth_aligning(&lines, element, other_extent))
         return (struct source){{lines, true}, given, 0};
-    if (may_cross && rows_as_lines(transposed(given), k, extent, element, &lines) &&
+    if (may_cross && rows_as_lines(transposed(given), k, extent, element, alignment, &lines) &&
         !is_worth_aligning(&lines, element, other_extent))
         return (struct source){{lines, false}, transposed(given), 0};
     /* A copy runs across k only if the source does, and padding would not be most of it. */
@@ -85,14 +85,14 @@ static struct source source_of(const struct addmm_problem *problem, struct matri
                            round_up(lines.pitch * count, BOX_LINE_BYTES)};
 }
 
-struct source source_of_x(const struct addmm_problem *problem)
+struct source source_of_x(const struct addmm_problem *problem, int alignment)
 {
-    return source_of(problem, problem->x, problem->m, problem->n);
+    return source_of(problem, problem->x, problem->m, problem->n, alignment);
 }
 
-struct source source_of_w(const struct addmm_problem *problem)
+struct source source_of_w(const struct addmm_problem *problem, int alignment)
 {
-    return source_of(problem, transposed(problem->w), problem->n, problem->m);
+    return source_of(problem, transposed(problem->w), problem->n, problem->m, alignment);
 }
 
 static int64_t plan_repack(const struct source *source, int element_bytes, struct repack_job *job)

@@ -12,8 +12,9 @@ struct source {
     int64_t scratch_bytes; /* 0 if it is used in place. Else the lines have no data yet. */
 };
 
-struct source source_of_x(const struct addmm_problem *problem);
-struct source source_of_w(const struct addmm_problem *problem);
+/* The kernel needs lines that start on multiples of this many bytes. */
+struct source source_of_x(const struct addmm_problem *problem, int alignment);
+struct source source_of_w(const struct addmm_problem *problem, int alignment);
 
 /* Whether Hopper's copy engine can move a bias or an output, whose lines it then describes. */
 bool is_mappable(struct matrix matrix, int64_t rows, int64_t cols, int element_bytes,

@@ -1,4 +1,4 @@
-/* Launches hopper.cu, portable.cu and float32.cu. */
+/* Launches hopper.cu, portable.cu, float32.cu and shallow.cu. */
 #include "addmm/gpu.h"
 
 #include "core/arith.h"
@@ -7,7 +7,8 @@
 
 #include <inttypes.h>
 
-extern struct gpu_family addmm_hopper_kernels, addmm_portable_kernels, addmm_float32_kernels;
+extern struct gpu_family addmm_hopper_kernels, addmm_portable_kernels, addmm_float32_kernels,
+    addmm_shallow_kernels;
 
 #define HOPPER_KERNELS(rows, cols, turns)                                                          \
     {GPU_KERNEL(addmm_hopper_kernels, "addmm_bfloat16_" #rows "x" #cols),                          \
@@ -22,6 +23,11 @@ static struct gpu_kernel portable_kernels[] = {
 };
 
 static struct gpu_kernel float32_kernel = GPU_KERNEL(addmm_float32_kernels, "addmm_float32");
+
+static struct gpu_kernel shallow_kernels[] = {
+    GPU_KERNEL(addmm_shallow_kernels, "addmm_shallow_bfloat16"),
+    GPU_KERNEL(addmm_shallow_kernels, "addmm_shallow_float16"),
+};
 
 /* A band's part of w should stay in L2 while all the rows pass. If k is too long for that, the jobs
  * that run together should at least cover a square. */
@@ -103,6 +109,10 @@ rafter_status addmm_launch_product(const struct gpu_stream *stream, rafter_dtype
     if (tile->engine == ENGINE_HOPPER)
         return launch_hopper(stream, dtype, plan, schedule, to);
     const struct staged_params params = {plan->x.operand, plan->w.operand, schedule, *to};
+    if (tile->engine == ENGINE_SHALLOW) {
+        const struct gpu_grid grid = {.blocks = jobs, .threads = SHALLOW_THREADS, .early = true};
+        return gpu_launch(stream, &shallow_kernels[kernel_index(dtype)], grid, &params);
+    }
     if (tile->engine == ENGINE_PORTABLE) {
         const struct gpu_grid grid = {
             .blocks = jobs, .threads = PORTABLE_THREADS, .shared_bytes = PORTABLE_SHARED_BYTES};

@@ -12,10 +12,10 @@ __device__ inline void prefetch_bias(const destination &to, origin tile)
 {
     constexpr unsigned LINE = 128 / sizeof(T);
     const matrix &bias = to.epilogue.bias;
-    if (bias.row_stride == 0 || bias.col_stride != sizeof(T))
+    if (!bias.data || bias.col_stride != sizeof(T))
         return;
     const uint32_t last_col = min(tile.col + COLS, to.n) - 1;
-    const uint32_t end = min(tile.row + ROWS, to.m);
+    const uint32_t end = min(tile.row + (bias.row_stride == 0 ? 1 : ROWS), to.m);
 #pragma unroll 1
     for (uint32_t row = tile.row + threadIdx.x % THREADS; row < end; row += THREADS)
 #pragma unroll

@@ -76,7 +76,8 @@ struct hopper_params {
     struct tensor_map bias, preact, out;
 };
 
-/* portable.cu and float32.cu. A block has one square tile, and copies STEP_BYTES of k at a time. */
+/* portable.cu, float32.cu and shallow.cu. A block has one square tile. The first two copy
+ * STEP_BYTES of k at a time. */
 
 enum {
     STAGED_TILE = 128,
@@ -92,6 +93,10 @@ enum {
     FLOAT32_STAGES = 3,
     FLOAT32_PITCH = STAGED_TILE + 4,
     FLOAT32_SHARED_BYTES = FLOAT32_STAGES * 2 * FLOAT32_PITCH * STEP_BYTES,
+
+    SHALLOW_THREADS = 256,
+    SHALLOW_K = 64,
+    SHALLOW_ALIGNMENT = 4,
 };
 
 struct staged_params {

@@ -43,12 +43,11 @@ struct run_place {
                (stride == sizeof(T) && count == RUN<T> && uintptr_t(first) % RUN_BYTES == 0);
     }
 
-    __device__ run_of<T> load() const
+    __device__ uint4 load() const
     {
         if (!is_whole())
-            return gather<T, RUN<T>>(first, stride, count);
-        const uint4 word = *reinterpret_cast<const uint4 *>(first);
-        return bit_cast<run_of<T>>(word);
+            return bit_cast<uint4>(gather<T, RUN<T>>(first, stride, count));
+        return *reinterpret_cast<const uint4 *>(first);
     }
 
     __device__ void store(const run_sums<T> &values) const
@@ -64,9 +63,11 @@ struct run_place {
 template <typename T, bool WHOLE = false>
 __device__ inline run_of<T> load_bias(const destination &to, origin at)
 {
-    if (!to.epilogue.bias.data)
-        return {};
-    return run_place<T, WHOLE>(to.epilogue.bias, at, to.n).load();
+    /* As a word, or the compiler would choose each item. */
+    uint4 word = {};
+    if (to.epilogue.bias.data)
+        word = run_place<T, WHOLE>(to.epilogue.bias, at, to.n).load();
+    return bit_cast<run_of<T>>(word);
 }
 
 template <typename T, bool WHOLE = false>

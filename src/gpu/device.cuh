@@ -221,6 +221,14 @@ __device__ inline void copy_async_padded(uint32_t shared, const void *global, un
                      "n"(BYTES), "r"(first));
 }
 
+/* The same for 4 bytes that are all read, or all zeros. It takes far fewer instructions. */
+__device__ inline void copy_async_or_zero(uint32_t shared, const void *global, bool read)
+{
+    asm volatile("{ .reg .pred absent; setp.eq.u32 absent, %2, 0;\n"
+                 "  cp.async.ca.shared.global [%0], [%1], 4, absent; }" ::"r"(shared),
+                 "l"(global), "r"(unsigned(read)));
+}
+
 /* Makes a group of this thread's copies since the last group. */
 __device__ inline void copy_async_commit()
 {

@@ -63,6 +63,20 @@ TEST(every_choice_is_right_for_each_type_and_order_of_operands)
             .out_layout = ALIGNED_LINES, .bias = i % 3 ? FULL_BIAS : ROW_BIAS, .tf32 = i < 12});
 }
 
+TEST(every_choice_is_right_for_a_short_sum_of_operands_at_any_alignment)
+{
+    const int layouts[] = {ALIGNED_LINES, ROW_MAJOR, ALIGNED_LINES, ODD_LINES | ONE_ELEMENT_IN};
+    seed_random(2);
+    for (int i = 0; i < 16; i++)
+        check_every_choice((struct product){
+            270 + i / 8, 200 + i % 3 * 56, SHALLOW_K - i * 2 - i / 8, product_types[i % 3 % 2],
+            .x_layout = layouts[i / 4] | (i & 1 ? COLUMN_MAJOR : 0),
+            .w_layout = layouts[i / 4] | (i & 2 ? COLUMN_MAJOR : 0),
+            .bias = (enum bias_kind[]){ROW_BIAS, FULL_BIAS, NO_BIAS, BIAS_IS_OUT}[i % 5 % 4],
+            .activation = i % 3 ? RAFTER_ACTIVATION_RELU : RAFTER_ACTIVATION_NONE,
+            ACTIVATION_COLS(75), .preact = i % 3 == 1});
+}
+
 TEST(every_choice_is_right_for_random_products)
 {
     for (uint64_t seed = 0; seed < 24; seed++) {
@@ -75,6 +89,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_choice_is_right_for_each_type_and_order_of_operands),
+        cmocka_unit_test(every_choice_is_right_for_a_short_sum_of_operands_at_any_alignment),
         cmocka_unit_test(every_choice_is_right_for_random_products),
     };
     return run_on_backends(ON_GPU, tests, COUNT_OF(tests));

@@ -71,6 +71,22 @@ TEST(only_an_operand_with_odd_lines_is_repacked)
     assert_int_equal(plan.w.scratch_bytes, 0);
 }
 
+TEST(a_short_sum_reads_lines_of_any_even_length_in_place)
+{
+    for (int64_t k = 2; k <= SHALLOW_K; k += 2) {
+        assert_int_equal(plan_of(10000, 304, k).scratch_bytes, 0);
+        assert_int_equal(plan_of(10000, 304, k).choice.tile == TILE_SHALLOW, k % 8 != 0);
+    }
+    assert_true(plan_of(10000, 304, SHALLOW_K + 2).scratch_bytes > 0);
+}
+
+TEST(a_short_sum_is_repacked_if_its_lines_are_odd_or_its_output_is_wide_or_ragged)
+{
+    assert_int_not_equal(plan_of(10000, 304, 51).choice.tile, TILE_SHALLOW);
+    assert_int_not_equal(plan_of(10000, 2048, 50).choice.tile, TILE_SHALLOW);
+    assert_int_not_equal(plan_of(10000, 302, 50).choice.tile, TILE_SHALLOW);
+}
+
 TEST(lines_that_straddle_are_repacked_only_if_they_are_read_often)
 {
     assert_int_equal(plan_of(1000, 2056, 2048).w.scratch_bytes, 0);
@@ -144,6 +160,9 @@ int main(void)
         cmocka_unit_test(a_long_product_of_two_large_operands_shares_x),
         cmocka_unit_test(a_single_row_gets_the_lowest_tile),
         cmocka_unit_test(only_an_operand_with_odd_lines_is_repacked),
+        cmocka_unit_test(a_short_sum_reads_lines_of_any_even_length_in_place),
+        cmocka_unit_test(
+            a_short_sum_is_repacked_if_its_lines_are_odd_or_its_output_is_wide_or_ragged),
         cmocka_unit_test(lines_that_straddle_are_repacked_only_if_they_are_read_often),
         cmocka_unit_test(float32_stays_off_the_tensor_cores_unless_tf32_is_allowed),
         cmocka_unit_test(any_product_on_any_card_gets_a_choice_that_fits_and_covers_it),
