@@ -301,6 +301,20 @@ __device__ inline void cluster_sync()
     __syncthreads();
 }
 
+/* The same for each block's writes to its own shared memory, so global stores need not finish. */
+__device__ inline void cluster_sync_shared()
+{
+#if __CUDA_ARCH__ >= 900
+    if (cluster_size() > 1) {
+        asm volatile("fence.release.sync_restrict::shared::cta.cluster;\n"
+                     "barrier.cluster.arrive.relaxed.aligned; barrier.cluster.wait.aligned;" ::
+                         : "memory");
+        return;
+    }
+#endif
+    __syncthreads();
+}
+
 /* Reads a shared variable as another block of the cluster has it. */
 __device__ inline uint32_t cluster_read(const uint32_t *shared, [[maybe_unused]] unsigned block)
 {

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { WIDEST_PIECE_BYTES = 16, SECTOR_BYTES = 32 };
+enum { WIDEST_PIECE_BYTES = 16 };
 
 void list_init(struct launch_list *list, const rafter_queue *queue)
 {

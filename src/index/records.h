@@ -14,6 +14,8 @@ enum {
     LARGE_LIST_BYTES = 32760, /* The driver's limit. */
     LIST_MAX_TABLES = 256,
 
+    SECTOR_BYTES = 32,
+
     SELECT_THREADS = 256,
     SELECT_ROWS = 4, /* In flight, for each thread; limited by registers. */
 

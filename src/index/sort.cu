@@ -3,7 +3,7 @@
  * A radix sort from the lowest digit (radix.cuh), over only the bits that the table needs. A table
  * that fits one block stays in shared memory between passes. One that fits a cluster trades its
  * digit counts there, and also takes one launch. A longer one takes three launches a pass.
- * Bound by integer arithmetic. */
+ * Bound by the latency of shared memory and barriers. */
 #include "index/radix.cuh"
 
 extern __shared__ uint4 dynamic_shared[];
@@ -122,7 +122,7 @@ __device__ bool already_sorted(const sort_record &table, const sort_tile &tile, 
         return !disordered;
     if (threadIdx.x == 0)
         tile_disordered = disordered;
-    cluster_sync();
+    cluster_sync_shared();
     return !__any_sync(ALL_LANES, cluster_read(&tile_disordered, lane_id() % cluster_size()) != 0);
 }
 
@@ -142,7 +142,7 @@ __device__ digit_share share_in_cluster(const digit_tables &digits, unsigned num
 {
     if (cluster_size() == 1)
         return {0, digits.counts[threadIdx.x]};
-    cluster_sync();
+    cluster_sync_shared();
     digit_share share{};
     /* Two at a time: the cluster's size is even, and there are no registers for more. */
 #pragma unroll 1
@@ -205,7 +205,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS, 2)
     else
         sort_in_cluster(table, tile, number, own);
     /* A block must outlive the others' reads of its shared memory. */
-    cluster_sync();
+    cluster_sync_shared();
 }
 
 /* Counts each tile's digits. */

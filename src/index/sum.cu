@@ -35,6 +35,12 @@ struct shared_tile {
     uint32_t came_last[2];
 };
 
+/* A thread's keys, SUM_THREADS apart. Lane i also has the key before its warp's i-th ones. */
+struct tile_keys {
+    uint32_t rows[ENTRIES_PER_THREAD];
+    uint32_t before;
+};
+
 template <typename T, int PIECE_BYTES>
 struct tile_sum {
     static constexpr int N = PIECE_BYTES / sizeof(T);
@@ -79,12 +85,24 @@ struct tile_sum {
         *reinterpret_cast<raw *>(to) = value;
     }
 
+    /* Where the tile is if the indices are spread evenly. Two warps fetch keys, two positions. */
+    __device__ void prefetch_likely_entries() const
+    {
+        const uint32_t share = table.count / table.tiles + 1;
+        const uint32_t within = threadIdx.x % (2 * WARP) * (SUM_MAX_ENTRIES / (2 * WARP));
+        const uint32_t entry = tile * share + within;
+        if (within < share && entry < table.count)
+            prefetch_to_l2(table.entries + entry + (warp_id() & 2 ? table.count : 0));
+    }
+
     __device__ void find_tile()
     {
         if (warp_id() < 2) {
             const tile_edge edge = find_edge(table, tile + warp_id());
             if (lane_id() == 0)
                 shared.edges[warp_id()] = edge;
+        } else if (warp_id() >= 4) {
+            prefetch_likely_entries();
         }
         for (unsigned i = threadIdx.x; i < WORDS << SUM_ROW_SHIFT; i += SUM_THREADS)
             shared.named[i] = 0;
@@ -127,23 +145,30 @@ struct tile_sum {
         }
     }
 
-    /* Lists the runs, and marks the rows that have one. */
-    __device__ void find_runs()
+    /* Before the gather, or these loads would queue behind it. */
+    __device__ tile_keys load_keys() const
     {
         const uint32_t *keys = table.entries + shared.edges[0].entry;
-        uint32_t rows[ENTRIES_PER_THREAD];
-        uint32_t previous[ENTRIES_PER_THREAD];
+        tile_keys found{};
+#pragma unroll
+        for (unsigned i = 0, entry = threadIdx.x; i < ENTRIES_PER_THREAD; i++, entry += SUM_THREADS)
+            found.rows[i] = entry < entries ? keys[entry] : 0;
+        const unsigned first = lane_id() * SUM_THREADS + warp_id() * WARP;
+        found.before = first < entries && first > 0 ? keys[first - 1] : NO_ROW;
+        return found;
+    }
+
+    /* Lists the runs, and marks the rows that have one. */
+    __device__ void find_runs(const tile_keys &keys)
+    {
+        const auto &rows = keys.rows;
         bool heads[ENTRIES_PER_THREAD];
 #pragma unroll
         for (unsigned i = 0, entry = threadIdx.x; i < ENTRIES_PER_THREAD;
              i++, entry += SUM_THREADS) {
-            rows[i] = entry < entries ? keys[entry] : 0;
-            previous[i] = entry < entries && entry > 0 ? keys[entry - 1] : NO_ROW;
-        }
-#pragma unroll
-        for (unsigned i = 0, entry = threadIdx.x; i < ENTRIES_PER_THREAD;
-             i++, entry += SUM_THREADS) {
-            heads[i] = entry < entries && rows[i] != previous[i];
+            const uint32_t before = __shfl_sync(ALL_LANES, keys.before, int(i));
+            const uint32_t left = __shfl_up_sync(ALL_LANES, rows[i], 1);
+            heads[i] = entry < entries && rows[i] != (lane_id() == 0 ? before : left);
             const unsigned word = __ballot_sync(ALL_LANES, heads[i]);
             if (lane_id() == 0)
                 shared.heads[entry / WARP] = word;
@@ -194,10 +219,12 @@ struct tile_sum {
             return;
         const uint32_t rows = shared.edges[1].row - shared.edges[0].row;
         char *to = own.to + (shared.edges[0].row + own.slot) * table.map.to_stride;
+        /* Part of a sector costs L2 more than all of it. A row's sum is written after a barrier. */
+        const bool all = uint64_t(table.map.to_stride) < SECTOR_BYTES;
 #pragma unroll 2
         for (uint32_t row = own.slot; row < rows;
              row += own.slots, to += own.slots * table.map.to_stride)
-            if (!(shared.named[row / WARP] >> row % WARP & 1))
+            if (all || !(shared.named[row / WARP] >> row % WARP & 1))
                 store(to, raw{});
     }
 
@@ -338,8 +365,9 @@ __device__ void sum_rows(const sum_list &list)
         shared, table, find_column(table.map, list.axes(), chunk, SUM_THREADS), tile, chunk};
     wait_for_previous_kernel();
     sum.find_tile();
+    const tile_keys keys = sum.load_keys();
     sum.start_gather();
-    sum.find_runs();
+    sum.find_runs(keys);
     sum.zero_empty_rows();
     sum.find_sharing_tiles();
     copy_async_wait();
