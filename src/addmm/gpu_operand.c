@@ -66,12 +66,13 @@ static struct source source_of(const struct addmm_problem *problem, struct matri
     const int64_t k = problem->k;
     /* The tensor cores transpose 16-bit values only. */
     const bool may_cross = element == 2 || !problem->allow_tf32;
+    const bool minds_straddling = alignment >= LINE_ALIGNMENT;
     struct lines lines;
     if (rows_as_lines(given, extent, k, element, alignment, &lines) &&
-        !is_worth_aligning(&lines, element, other_extent))
+        !(minds_straddling && is_worth_aligning(&lines, element, other_extent)))
         return (struct source){{lines, true}, given, 0};
     if (may_cross && rows_as_lines(transposed(given), k, extent, element, alignment, &lines) &&
-        !is_worth_aligning(&lines, element, other_extent))
+        !(minds_straddling && is_worth_aligning(&lines, element, other_extent)))
         return (struct source){{lines, false}, transposed(given), 0};
     /* A copy runs across k only if the source does, and padding would not be most of it. */
     const bool along_k = !may_cross || given.row_stride != element ||

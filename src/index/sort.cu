@@ -204,7 +204,7 @@ extern "C" __global__ void __launch_bounds__(SORT_THREADS, 2)
         write_unmoved(table, tile, own);
     else
         sort_in_cluster(table, tile, number, own);
-    /* A block must outlive the others' reads of its shared memory. */
+    /* A block must outlive the others' reads of its shared memory. Each has used what it read. */
     cluster_sync_shared();
 }
 

@@ -2,7 +2,7 @@
  *
  * A block owns one chunk of the columns of a tile (tiles.cuh). It starts the copies of all the
  * tile's gradient rows into shared memory, zeroes its empty rows while they fly, then sums each run
- * of equal keys and writes the row once. A run that crosses tiles leaves a partial sum in each,
+ * of equal keys and writes its row. A run that crosses tiles leaves a partial sum in each,
  * and whichever block comes last adds those up. The order of every sum depends on the indices and
  * the row's size, never on the width of a piece. Bound by memory bandwidth. */
 #include "gpu/vector.cuh"

@@ -63,18 +63,26 @@ TEST(every_choice_is_right_for_each_type_and_order_of_operands)
             .out_layout = ALIGNED_LINES, .bias = i % 3 ? FULL_BIAS : ROW_BIAS, .tf32 = i < 12});
 }
 
-TEST(every_choice_is_right_for_a_short_sum_of_operands_at_any_alignment)
+TEST(the_choice_for_a_short_sum_is_right_for_operands_at_any_alignment)
 {
-    const int layouts[] = {ALIGNED_LINES, ROW_MAJOR, ALIGNED_LINES, ODD_LINES | ONE_ELEMENT_IN};
+    const int64_t ms[] = {1, 17, 128, 270, 271};
+    const int64_t ns[] = {8, 200, 256, 312};
+    const int64_t ks[] = {1, 2, 15, 17, 32, 50, SHALLOW_K - 1, SHALLOW_K};
+    const int layouts[] = {ROW_MAJOR, COLUMN_MAJOR, ALIGNED_LINES, ALIGNED_LINES | COLUMN_MAJOR};
+    const enum bias_kind biases[] = {NO_BIAS, ROW_BIAS, FULL_BIAS, BIAS_IS_OUT};
     seed_random(2);
-    for (int i = 0; i < 16; i++)
-        check_every_choice((struct product){
-            270 + i / 8, 200 + i % 3 * 56, SHALLOW_K - i * 2 - i / 8, product_types[i % 3 % 2],
-            .x_layout = layouts[i / 4] | (i & 1 ? COLUMN_MAJOR : 0),
-            .w_layout = layouts[i / 4] | (i & 2 ? COLUMN_MAJOR : 0),
-            .bias = (enum bias_kind[]){ROW_BIAS, FULL_BIAS, NO_BIAS, BIAS_IS_OUT}[i % 5 % 4],
+    for (int i = 0; i < 128; i++) {
+        struct product_call call = product_make((struct product){
+            ms[i % COUNT_OF(ms)], ns[random_below(COUNT_OF(ns))], ks[i / 16],
+            product_types[random_below(2)], .x_layout = layouts[i % 4],
+            .w_layout = layouts[i / 4 % 4], .bias = biases[random_below(COUNT_OF(biases))],
             .activation = i % 3 ? RAFTER_ACTIVATION_RELU : RAFTER_ACTIVATION_NONE,
-            ACTIVATION_COLS(75), .preact = i % 3 == 1});
+            ACTIVATION_COLS(5), .preact = i % 3 == 1});
+        array_shift(&call.x, 2 * (int)random_below(8));
+        array_shift(&call.w, 4 * (int)random_below(4));
+        assert_true(check_choice(&call, (struct choice){TILE_SHALLOW, UNPAIRED, 1}));
+        product_free(&call);
+    }
 }
 
 TEST(every_choice_is_right_for_random_products)
@@ -89,7 +97,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_choice_is_right_for_each_type_and_order_of_operands),
-        cmocka_unit_test(every_choice_is_right_for_a_short_sum_of_operands_at_any_alignment),
+        cmocka_unit_test(the_choice_for_a_short_sum_is_right_for_operands_at_any_alignment),
         cmocka_unit_test(every_choice_is_right_for_random_products),
     };
     return run_on_backends(ON_GPU, tests, COUNT_OF(tests));

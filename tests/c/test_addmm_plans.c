@@ -77,6 +77,7 @@ TEST(a_short_sum_reads_lines_of_any_even_length_in_place)
         assert_int_equal(plan_of(10000, 304, k).scratch_bytes, 0);
         assert_int_equal(plan_of(10000, 304, k).choice.tile == TILE_SHALLOW, k % 8 != 0);
     }
+    assert_int_equal(plan_of(3000000, 304, 50).scratch_bytes, 0);
     assert_true(plan_of(10000, 304, SHALLOW_K + 2).scratch_bytes > 0);
 }
 
@@ -85,6 +86,21 @@ TEST(a_short_sum_is_repacked_if_its_lines_are_odd_or_its_output_is_wide_or_ragge
     assert_int_not_equal(plan_of(10000, 304, 51).choice.tile, TILE_SHALLOW);
     assert_int_not_equal(plan_of(10000, 2048, 50).choice.tile, TILE_SHALLOW);
     assert_int_not_equal(plan_of(10000, 302, 50).choice.tile, TILE_SHALLOW);
+}
+
+TEST(a_short_sum_is_read_in_place_only_if_every_run_of_the_epilogue_is_a_word)
+{
+    static _Alignas(16) char data[32];
+    const struct matrix matrices[] = {{data, 608, 2},  {data + 2, 608, 2}, {data + 8, 608, 2},
+                                      {data, 612, 2},  {data, 0, 0},       {data, 16, 0},
+                                      {data, 1216, 4}, {data, 608, -2}};
+    for (int i = 0; i < COUNT_OF(matrices); i++)
+        for (int role = 0; role < 3; role++) {
+            struct addmm_problem problem = problem_of(RAFTER_BFLOAT16, 10000, 304, 50);
+            struct epilogue *spec = &problem.epilogue;
+            *(struct matrix *[]){&spec->bias, &spec->preact, &spec->out}[role] = matrices[i];
+            assert_int_equal(plan_on(&hopper, problem).choice.tile == TILE_SHALLOW, i == 0);
+        }
 }
 
 TEST(lines_that_straddle_are_repacked_only_if_they_are_read_often)
@@ -163,6 +179,7 @@ int main(void)
         cmocka_unit_test(a_short_sum_reads_lines_of_any_even_length_in_place),
         cmocka_unit_test(
             a_short_sum_is_repacked_if_its_lines_are_odd_or_its_output_is_wide_or_ragged),
+        cmocka_unit_test(a_short_sum_is_read_in_place_only_if_every_run_of_the_epilogue_is_a_word),
         cmocka_unit_test(lines_that_straddle_are_repacked_only_if_they_are_read_often),
         cmocka_unit_test(float32_stays_off_the_tensor_cores_unless_tf32_is_allowed),
         cmocka_unit_test(any_product_on_any_card_gets_a_choice_that_fits_and_covers_it),
