@@ -22,6 +22,8 @@ enum {
     /* The pool's threads keep some freed blocks, and the driver keeps tables of its own. */
     CPU_HEAP_SLACK = 16 << 10,
     GPU_HEAP_SLACK = 4 << 20,
+    /* A real driver may take a page or two of the GPU's memory for itself, each of 2 MiB. */
+    DRIVER_SLACK = 4 << 20,
 };
 
 struct worker {
@@ -131,6 +133,29 @@ static void check_flat(struct usage first, struct usage last, int64_t rounds)
     assert_in_range(last.device, 0, first.device);
 }
 
+/* When the driver takes a page, the time starts again: all of it must pass with no growth. */
+static void soak(struct worker *workers, int64_t seconds)
+{
+    run_spell(workers, FIRST_ROUNDS, 0);
+    struct usage first = measure();
+    const int64_t most = first.device + (stand_in ? 0 : DRIVER_SLACK);
+    double start = now();
+    for (int64_t rounds = 0;;) {
+        rounds += run_spell(workers, ROUNDS, seconds > 0 ? 1 : 0);
+        const struct usage last = measure();
+        if (last.device > first.device && last.device <= most) {
+            printf("After %" PRId64 " rounds the GPU grew by %" PRId64 " bytes: starting again\n",
+                   rounds, last.device - first.device);
+            first.device = last.device;
+            start = now();
+            rounds = 0;
+        } else if (last.device > most || now() >= start + (double)seconds) {
+            check_flat(first, last, rounds);
+            return;
+        }
+    }
+}
+
 SWEEP(eight_threads_get_right_results_in_flat_memory)
 {
     struct corpus corpus = corpus_make((struct vpq_case){SHAPE(gpu_or_cpu(8000, 500), 32, 8, 40)});
@@ -142,11 +167,7 @@ SWEEP(eight_threads_get_right_results_in_flat_memory)
             assert_ok(gpu_stream_create(&test_queue->stream.gpu, &workers[i].stream));
         assert_ok(rafter_queue_create(test_device, workers[i].stream.handle, &workers[i].queue));
     }
-    const int64_t seconds = number_from_environment("RAFTER_TEST_SECONDS", 0);
-    run_spell(workers, FIRST_ROUNDS, 0);
-    const struct usage first = measure();
-    const int64_t rounds = run_spell(workers, ROUNDS, seconds);
-    check_flat(first, measure(), rounds);
+    soak(workers, number_from_environment("RAFTER_TEST_SECONDS", 0));
     for (int i = 0; i < THREADS; i++) {
         rafter_queue_destroy(workers[i].queue);
         gpu_stream_destroy(&workers[i].stream);
