@@ -22,8 +22,8 @@ enum {
     /* The pool's threads keep some freed blocks, and the driver keeps tables of its own. */
     CPU_HEAP_SLACK = 16 << 10,
     GPU_HEAP_SLACK = 4 << 20,
-    /* A real driver may take a page or two of the GPU's memory for itself, each of 2 MiB. */
-    DRIVER_SLACK = 4 << 20,
+    /* A real driver may take one page of the GPU's memory for itself. */
+    DRIVER_SLACK = 2 << 20,
 };
 
 struct worker {
