@@ -5,6 +5,7 @@ import importlib
 import importlib.util
 import pickle
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -29,8 +30,9 @@ EPS, APART = 1e-5, 4e-5
 
 @pytest.fixture
 def peer():
+    """On one thread: with all of a busy machine's, it takes minutes over a small volume."""
     pytest.importorskip("finufft")
-    return mrinufft.get_operator("finufft")
+    return partial(mrinufft.get_operator("finufft"), nthreads=1)
 
 
 def operator_of(case, put=np.asarray, backend=Rafter, **options):
